@@ -1,0 +1,53 @@
+"""DuckDB, whose output is also the reference for every other tool's."""
+
+import duckdb
+
+from peers import ELEMENTS, FLATTENED, MAPPED, PLANE, Task, literal
+
+PAYLOAD = """{"event_type": "VARCHAR", "user_id": "BIGINT", "url": "VARCHAR", "amount": "DOUBLE", "mobile": "BOOLEAN",
+    "geo": {"country": "VARCHAR", "city": "VARCHAR"}}"""
+
+db = duckdb.connect()
+
+
+def prepare(task: Task) -> None:
+    db.execute(f"SET threads = {task.threads}; SET preserve_insertion_order = false; SET enable_progress_bar = false")
+    db.execute("SET TimeZone = 'UTC'")
+
+
+def convert(task: Task) -> None:
+    _write(f"FROM {_read(task, task.source)}", task.output())
+
+
+def map_filter(task: Task) -> None:
+    _write(f"SELECT {MAPPED} FROM {_read(task, task.source)} WHERE l_quantity > 10", task.output())
+
+
+def unbox(task: Task) -> None:
+    payload = f"from_json(payload, '{PAYLOAD}') AS payload"
+    _write(f"SELECT * REPLACE ({payload}) FROM {_read(task, task.source)}", task.output())
+
+
+def join(task: Task) -> None:
+    tables = f"{_read(task, task.source)} AS f JOIN {_read(task, task.lookup)} AS p USING (tailnum)"
+    _write(f"SELECT f.*, {PLANE} FROM {tables}", task.output())
+
+
+def relationalize(task: Task) -> None:
+    db.execute(f"CREATE TEMP TABLE events AS FROM {_read(task, task.source)}")
+    keys = ", ".join(f"CASE WHEN len({array}) > 0 THEN rowid END AS {array}" for array in ELEMENTS)
+    _write(f"SELECT {FLATTENED}, {keys} FROM events", task.output())
+    for array, columns in ELEMENTS.items():
+        rows = f"SELECT rowid AS id, unnest(range(len({array}))) AS index, unnest({array}) AS val FROM events"
+        _write(f"SELECT id, index, {columns} FROM ({rows})", task.output(array))
+    db.execute("DROP TABLE events")
+
+
+def _read(task: Task, path: str) -> str:
+    if task.is_json:
+        return f"read_ndjson({literal(path)})"
+    return f"read_csv({literal(path)}, nullstr = {literal(task.null)})"
+
+
+def _write(query: str, path: str) -> None:
+    db.execute(f"COPY ({query}) TO {literal(path)} (FORMAT parquet, COMPRESSION snappy)")

@@ -1,0 +1,116 @@
+"""The convert and steps suites: Inlay and its peers on one case."""
+
+import json
+import math
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+
+from cases import TABLE, Case
+from compare import Digest, differences, digest
+from inputs import Inputs
+from peers import WAYS, Task
+from process import Failed, ram_disk, time_inlay, time_peer
+
+REFERENCE = "duckdb"
+
+
+@dataclass
+class Timing:
+    tool: str
+    way: str = "default"
+    status: str = "ok"  # or "failed", "differs", "n/a"
+    detail: str = ""
+    seconds: float = 0
+    bytes_out: int = 0
+    peak_rss: int | None = None
+
+
+@dataclass
+class Result:
+    case: Case
+    bytes_in: int
+    inlay: Timing | None
+    peers: list[Timing]
+
+
+@dataclass(frozen=True)
+class Race:
+    inputs: Inputs
+    inlay: Path | None
+    peers: list[str]
+    cores: int
+    runs: int
+
+    def run(self, case: Case) -> Result:
+        source = self.inputs.get(case.source)
+        lookup = str(self.inputs.get(case.lookup)) if case.lookup else ""
+        with ram_disk() as scratch:
+            lake = scratch / "lake"
+
+            def task(peer: str, way: str) -> Task:
+                return Task(peer, way, case.work, str(source), lookup, str(lake), case.null, case.multiline, self.cores)
+
+            # The reference runs even when it isn't in the race, so that Inlay's output is always checked.
+            racing = REFERENCE in self.peers
+            seconds = time_peer(task(REFERENCE, "default"), self.runs if racing else 1, math.inf)
+            assert seconds is not None
+            expected = digest(lake, case)
+            peers = [Timing(REFERENCE, seconds=seconds, bytes_out=_size(lake))] if racing else []
+
+            for peer in self.peers:
+                for way in WAYS[peer] if peer != REFERENCE else []:
+                    fastest = min((timing.seconds for timing in peers if timing.status == "ok"), default=math.inf)
+                    peers.append(_check(self._peer(task(peer, way), 2 * fastest), lake, case, expected))
+
+            inlay = None
+            if self.inlay:
+                timing = self._inlay(self.inlay, _arguments(case, source, lookup, lake), lake)
+                inlay = _check(timing, lake, case, expected)
+        return Result(case, source.stat().st_size, inlay, peers)
+
+    def _peer(self, task: Task, cutoff: float) -> Timing:
+        try:
+            seconds = time_peer(task, self.runs, cutoff)
+        except Failed as error:
+            return Timing(task.peer, task.way, "failed", str(error))
+        return Timing(task.peer, task.way, "n/a") if seconds is None else Timing(task.peer, task.way, seconds=seconds)
+
+    def _inlay(self, inlay: Path, arguments: list[str], lake: Path) -> Timing:
+        runs = []
+        for _ in range(self.runs):
+            # A lake that remembered the source would skip it.
+            shutil.rmtree(lake, ignore_errors=True)
+            try:
+                runs.append(time_inlay(inlay, arguments, self.cores))
+            except Failed as error:
+                return Timing("inlay", status="failed", detail=str(error))
+        return Timing("inlay", seconds=min(seconds for seconds, _ in runs), peak_rss=max(rss for _, rss in runs))
+
+
+def _arguments(case: Case, source: Path, lookup: str, lake: Path) -> list[str]:
+    steps = case.steps(lookup)
+    if not steps:
+        return ["convert", str(source), str(lake), "--table", TABLE]
+    jobs = lake.with_name("jobs.yaml")
+    # JSON is YAML.
+    jobs.write_text(json.dumps({"lake": str(lake), "jobs": {TABLE: {"from": str(source), "steps": steps}}}))
+    return ["run", str(jobs)]
+
+
+def _check(timing: Timing, lake: Path, case: Case, expected: Digest) -> Timing:
+    if timing.status == "ok":
+        timing.bytes_out = _size(lake)
+        try:
+            timing.detail = ", ".join(differences(expected, digest(lake, case)))
+        except duckdb.Error as error:
+            timing.detail = str(error).splitlines()[0]
+        if timing.detail:
+            timing.status = "differs"
+    return timing
+
+
+def _size(lake: Path) -> int:
+    return sum(file.stat().st_size for file in lake.glob(f"{TABLE}*/**/*.parquet"))
