@@ -1,8 +1,11 @@
 """DataFusion. It has no JSON functions, so it can't unbox."""
 
+import pyarrow as pa
 from datafusion import CsvReadOptions, SessionConfig, SessionContext
 
 from peers import ELEMENTS, FLATTENED, MAPPED, PLANE, Task, literal
+
+SECONDS = pa.timestamp("s")
 
 
 def prepare(task: Task) -> None:
@@ -10,7 +13,13 @@ def prepare(task: Task) -> None:
 
 
 def convert(task: Task) -> None:
-    _write(_open(task), "SELECT * FROM source", task.output())
+    context = _open(task)
+    # Parquet has no timestamps in seconds, and DataFusion would write them as bare integers.
+    columns = ", ".join(
+        f"arrow_cast({field.name}, 'Timestamp(ms)') AS {field.name}" if field.type == SECONDS else field.name
+        for field in context.table("source").schema()
+    )
+    _write(context, f"SELECT {columns} FROM source", task.output())
 
 
 def map_filter(task: Task) -> None:
