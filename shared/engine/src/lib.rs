@@ -1,0 +1,18 @@
+//! Bytes to Arrow to partitioned Parquet. Synchronous, and ignorant of AWS and SQL.
+//!
+//! [`convert`] is the entry point. It reads objects (`read`), types their values (`value`) against a growing
+//! [`schema`], routes rows to partitions ([`partition`]) and encodes them ([`write`]).
+
+pub mod cast;
+pub mod convert;
+mod error;
+pub mod options;
+pub mod partition;
+mod pool;
+mod read;
+pub mod schema;
+mod value;
+pub mod write;
+
+pub use error::{Error, Result};
+pub use value::{Rules, impose_all};

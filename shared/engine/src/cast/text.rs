@@ -1,0 +1,125 @@
+//! The one text form of each value. A number reads the same as a bigint and as a double; nested values are JSON.
+
+use std::fmt::Write;
+
+use arrow::array::{Array, ArrayRef, AsArray, StringArray, StringBuilder};
+use arrow::datatypes::{DataType, Float64Type, TimestampMicrosecondType};
+use arrow::util::display::{ArrayFormatter, FormatOptions};
+use chrono::{DateTime, SecondsFormat};
+
+use crate::Result;
+use crate::schema::TIMESTAMP;
+
+pub fn to_text(array: &ArrayRef) -> Result<StringArray> {
+    let each = |write: &mut dyn FnMut(usize, &mut String) -> std::fmt::Result| {
+        let (mut builder, mut text) = (StringBuilder::new(), String::new());
+        let nulls = array.logical_nulls();
+        for row in 0..array.len() {
+            text.clear();
+            let is_valid = nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
+            if is_valid {
+                write(row, &mut text)
+                    .map_err(|_| crate::Error::BadObject("a value is out of its type's range".into()))?;
+            }
+            builder.append_option(is_valid.then_some(&text));
+        }
+        Ok(builder.finish())
+    };
+    match array.data_type() {
+        DataType::Utf8 => Ok(array.as_string().clone()),
+        DataType::LargeUtf8 | DataType::Utf8View | DataType::Binary => {
+            Ok(arrow::compute::cast(array, &DataType::Utf8)?.as_string().clone())
+        }
+        DataType::Float64 => {
+            let doubles = array.as_primitive::<Float64Type>();
+            each(&mut |row, out| out.write_str(zmij::Buffer::new().format(doubles.value(row)).trim_end_matches(".0")))
+        }
+        DataType::Timestamp(..) => {
+            let micros = arrow::compute::cast(array, &TIMESTAMP)?;
+            let micros = micros.as_primitive::<TimestampMicrosecondType>();
+            each(&mut |row, out| {
+                let instant = DateTime::from_timestamp_micros(micros.value(row)).ok_or(std::fmt::Error)?;
+                out.write_str(&instant.to_rfc3339_opts(SecondsFormat::AutoSi, true))
+            })
+        }
+        DataType::Struct(fields) => {
+            let members = array.as_struct().columns().iter().map(JsonText::of).collect::<Result<Vec<_>>>()?;
+            each(&mut |row, out| {
+                let present = fields.iter().zip(&members).filter(|(_, member)| member.text.is_valid(row));
+                write_joined(out, ['{', '}'], present, |out, (field, member)| {
+                    member.write_keyed(field.name(), row, out)
+                })
+            })
+        }
+        DataType::List(_) => {
+            let list = array.as_list::<i32>();
+            let elements = JsonText::of(list.values())?;
+            each(&mut |row, out| {
+                write_joined(out, ['[', ']'], range(list.offsets(), row), |out, at| elements.write(at, out))
+            })
+        }
+        DataType::Map(..) => {
+            let map = array.as_map();
+            let (keys, values) = (to_text(map.keys())?, JsonText::of(map.values())?);
+            each(&mut |row, out| {
+                write_joined(out, ['{', '}'], range(map.offsets(), row), |out, at| {
+                    values.write_keyed(keys.value(at), at, out)
+                })
+            })
+        }
+        _ => {
+            let formatter = ArrayFormatter::try_new(array, &FormatOptions::new())?;
+            each(&mut |row, out| formatter.value(row).write(out).map_err(|_| std::fmt::Error))
+        }
+    }
+}
+
+fn range(offsets: &[i32], row: usize) -> std::ops::Range<usize> {
+    offsets[row] as usize..offsets[row + 1] as usize
+}
+
+/// A nested column's values, ready to be written inside JSON.
+struct JsonText {
+    text: StringArray,
+    needs_quotes: bool,
+}
+
+impl JsonText {
+    fn of(array: &ArrayRef) -> Result<Self> {
+        let data_type = array.data_type();
+        let is_bare = data_type.is_nested() || data_type.is_numeric() || *data_type == DataType::Boolean;
+        Ok(Self { text: to_text(array)?, needs_quotes: !is_bare })
+    }
+
+    fn write(&self, row: usize, out: &mut String) -> std::fmt::Result {
+        match self.text.value(row) {
+            _ if self.text.is_null(row) => out.write_str("null"),
+            text if self.needs_quotes || matches!(text, "NaN" | "inf" | "-inf") => write_quoted(text, out),
+            text => out.write_str(text),
+        }
+    }
+
+    fn write_keyed(&self, key: &str, row: usize, out: &mut String) -> std::fmt::Result {
+        write_quoted(key, out)?;
+        out.push(':');
+        self.write(row, out)
+    }
+}
+
+fn write_quoted(text: &str, out: &mut String) -> std::fmt::Result {
+    write!(out, "{}", serde_json::Value::from(text))
+}
+
+fn write_joined<T>(
+    out: &mut String,
+    [open, close]: [char; 2],
+    items: impl Iterator<Item = T>,
+    mut write: impl FnMut(&mut String, T) -> std::fmt::Result,
+) -> std::fmt::Result {
+    out.push(open);
+    for (index, item) in items.enumerate() {
+        out.extend((index > 0).then_some(','));
+        write(out, item)?;
+    }
+    out.write_char(close)
+}

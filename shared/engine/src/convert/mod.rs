@@ -1,0 +1,134 @@
+//! Converts a batch of objects into staged files, one for each partition.
+//!
+//! Types are inferred while the rows are written. If a late value shows that earlier rows were read wrongly, or an
+//! object fails after some of its rows were written, the pass only surveys from there on, and a second pass writes
+//! the batch with the final types.
+
+mod outputs;
+mod pass;
+mod rejects;
+mod transform;
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+use chrono_tz::Tz;
+
+use self::pass::Pass;
+pub use self::rejects::Reject;
+pub use self::transform::{Origin, Output, Transform, Transformed};
+use crate::options::WriteOptions;
+use crate::partition::PartitionKey;
+use crate::pool::Pool;
+use crate::schema::Schema;
+use crate::value::Rules;
+use crate::write::{Staging, WrittenFile};
+use crate::{Error, Result};
+
+/// With its index and its columns, a chunk of this size stays in a core's own cache.
+pub const CHUNK_SIZE: usize = 256 << 10;
+
+#[derive(Debug, Clone)]
+pub struct Source {
+    pub url: Arc<str>,
+    pub version: String,
+    pub size: u64,
+    pub modified: DateTime<Utc>,
+    /// Columns that the key supplies, by clean name. An empty value is null.
+    pub constants: Vec<(String, String)>,
+}
+
+/// What reading a table's earlier sources has taught.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Learned {
+    pub columns: Schema,
+    pub has_header: Option<bool>,
+}
+
+pub struct Plan {
+    pub batch: String,
+    /// Where rows go if there is no transform.
+    pub table: String,
+    pub rules: Arc<Rules>,
+    pub learned: Learned,
+    pub transform: Option<Arc<dyn Transform>>,
+    pub threads: usize,
+    pub memory: usize,
+    pub chunk_size: usize,
+}
+
+/// How one table is written.
+#[derive(Debug, Clone)]
+pub struct TableSetup {
+    /// Its columns so far, partition columns included. Without a transform, the learned columns take their place.
+    pub columns: Schema,
+    pub keys: Vec<PartitionKey>,
+    pub zone: Option<Tz>,
+    pub write: WriteOptions,
+}
+
+/// The world outside the engine.
+pub trait Host: Staging {
+    /// Sources are opened in order, and once more each if there is a second pass.
+    fn open(&self, source: usize) -> io::Result<Box<dyn Read + Send>>;
+
+    fn table(&self, name: &str) -> io::Result<TableSetup>;
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Loaded {
+    pub rows_in: u64,
+    pub rows_rejected: u64,
+    /// Rows that a step removed.
+    pub rows_removed: u64,
+    /// The staged file of rejects, if there are any.
+    pub rejects: Option<String>,
+    pub notices: Vec<String>,
+    /// For each notice of the steps that counts rows, how many.
+    pub tallies: BTreeMap<String, u64>,
+}
+
+#[derive(Debug, Clone)]
+pub struct WrittenTable {
+    pub columns: Schema,
+    pub files: Vec<WrittenFile>,
+}
+
+pub struct Converted {
+    /// In the order of the sources. One that failed has no rows in any file, and no effect on any schema.
+    pub objects: Vec<Result<Loaded>>,
+    pub learned: Learned,
+    pub tables: BTreeMap<String, WrittenTable>,
+}
+
+/// Fails only if output can't be written.
+pub fn convert(sources: &[Source], plan: &Plan, host: &dyn Host) -> Result<Converted> {
+    let pool = Pool::new(plan.threads);
+    let mut objects: Vec<Result<Loaded>> = sources.iter().map(|_| Ok(Loaded::default())).collect();
+    let mut columns = plan.learned.columns.clone();
+    for attempt in 0..sources.len() + 4 {
+        let mut pass = Pass::new(plan, host, &pool, columns);
+        let mut has_new_failure = false;
+        for (index, (source, object)) in sources.iter().zip(&mut objects).enumerate() {
+            let Ok(earlier) = object else { continue };
+            // Only the first reading of a column knows why it became text.
+            let notices = std::mem::take(&mut earlier.notices);
+            *object = match pass.object(index, source) {
+                Err(Error::Output(error)) => return Err(Error::Output(error)),
+                Ok(loaded) if attempt > 0 => Ok(Loaded { notices, ..loaded }),
+                outcome => outcome,
+            };
+            has_new_failure |= object.is_err();
+        }
+        // The columns that this pass began with may owe something to an object that has now failed.
+        let is_tainted = has_new_failure && attempt > 0 && pass.began_with_survey();
+        if pass.is_clean() && !is_tainted {
+            let (learned, tables) = pass.finish()?;
+            return Ok(Converted { objects, learned, tables });
+        }
+        columns = if is_tainted { plan.learned.columns.clone() } else { pass.into_columns() };
+    }
+    Err(Error::Output(io::Error::other("the types of the batch never settled; declare them in `columns`")))
+}

@@ -1,0 +1,177 @@
+//! The tables that one pass writes: their growing schemas, their routers and their writers.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::array::{BooleanArray, RecordBatch};
+
+use super::{Host, Output, Plan, WrittenTable};
+use crate::Result;
+use crate::cast::{BadRow, fit};
+use crate::partition::{Routed, Router, stored_columns};
+use crate::pool::Pool;
+use crate::schema::Schema;
+use crate::write::TableWriter;
+
+/// The buffers take this share of the memory. Encoding, chunks in flight and uploads take the rest.
+const BUFFER_SHARE: usize = 4;
+
+struct Table {
+    columns: Arc<Schema>,
+    /// The columns that the writer was last given.
+    writing: Arc<Schema>,
+    router: Router,
+    writer: TableWriter,
+}
+
+/// Rows on their way to a writer.
+pub(super) struct Delivery {
+    table: String,
+    columns: Arc<Schema>,
+    pub routed: Routed,
+}
+
+/// Each table's columns at some moment.
+pub(super) type Checkpoint = BTreeMap<String, Arc<Schema>>;
+
+pub(super) struct Outputs<'a> {
+    plan: &'a Plan,
+    host: &'a dyn Host,
+    pool: &'a Pool,
+    tables: BTreeMap<String, Table>,
+    /// The columns that each table had before the pass.
+    initial: Checkpoint,
+}
+
+impl<'a> Outputs<'a> {
+    pub fn new(plan: &'a Plan, host: &'a dyn Host, pool: &'a Pool) -> Self {
+        Self { plan, host, pool, tables: BTreeMap::new(), initial: BTreeMap::new() }
+    }
+
+    fn table(&mut self, name: &str) -> Result<&mut Table> {
+        if !self.tables.contains_key(name) {
+            let setup = self.host.table(name)?;
+            let budget = self.plan.memory / BUFFER_SHARE / (self.tables.len() + 1);
+            self.tables.values_mut().for_each(|table| table.writer.set_budget(budget));
+            let (columns, router) = (Arc::new(setup.columns), Router::new(setup.keys, setup.zone));
+            let writer = TableWriter::new(&self.plan.batch, setup.write, budget)?;
+            self.initial.insert(name.to_owned(), columns.clone());
+            self.tables.insert(name.to_owned(), Table { columns, writing: Arc::default(), router, writer });
+        }
+        Ok(self.tables.get_mut(name).expect("it was just added"))
+    }
+
+    pub fn checkpoint(&self) -> Checkpoint {
+        self.tables.iter().map(|(name, table)| (name.clone(), table.columns.clone())).collect()
+    }
+
+    pub fn restore(&mut self, checkpoint: &Checkpoint) {
+        for (name, table) in &mut self.tables {
+            table.columns = checkpoint.get(name).unwrap_or(&self.initial[name]).clone();
+        }
+    }
+
+    /// Without steps, the table's columns are the reader's.
+    pub fn follow_reader(&mut self, columns: &Arc<Schema>) -> Result<()> {
+        let plan = self.plan;
+        self.table(&plan.table)?.columns = columns.clone();
+        Ok(())
+    }
+
+    pub fn route_untransformed(
+        &mut self,
+        batch: RecordBatch,
+        object: usize,
+        bad: &mut Vec<BadRow>,
+    ) -> Result<Delivery> {
+        let plan = self.plan;
+        let table = self.table(&plan.table)?;
+        let routed = table.router.route(batch, object, &plan.rules, bad)?;
+        Ok(Delivery { table: plan.table.clone(), columns: table.columns.clone(), routed })
+    }
+
+    /// A record that any output can't take goes to none of them. `bad` counts rows of the steps' input.
+    pub fn route_transformed(
+        &mut self,
+        mut outputs: Vec<Output>,
+        object: usize,
+        bad: &mut Vec<BadRow>,
+    ) -> Result<Vec<Delivery>> {
+        let rules = self.plan.rules.clone();
+        let checkpoint = self.checkpoint();
+        loop {
+            if !bad.is_empty() {
+                let rejected: foldhash::HashSet<u32> = bad.iter().map(|bad| bad.row as u32).collect();
+                for Output { batch, origins, .. } in &mut outputs {
+                    let keep: BooleanArray = origins.iter().map(|row| Some(!rejected.contains(row))).collect();
+                    *batch = arrow::compute::filter_record_batch(batch, &keep)?;
+                    origins.retain(|row| !rejected.contains(row));
+                }
+            }
+            let known = bad.len();
+            let mut deliveries = Vec::new();
+            for output in &outputs {
+                let table = self.table(&output.table)?;
+                let mut columns = Schema::clone(&table.columns);
+                let (batch, mut misfits) = fit(&output.batch, &mut columns)?;
+                if columns != *table.columns {
+                    table.columns = Arc::new(columns);
+                }
+                let routed = table.router.route(batch, object, &rules, &mut misfits)?;
+                bad.extend(
+                    misfits.into_iter().map(|misfit| BadRow { row: output.origins[misfit.row] as usize, ..misfit }),
+                );
+                deliveries.push(Delivery { table: output.table.clone(), columns: table.columns.clone(), routed });
+            }
+            if bad.len() == known {
+                return Ok(deliveries);
+            }
+            self.restore(&checkpoint);
+        }
+    }
+
+    pub fn check_keys<'n>(&self, names: impl IntoIterator<Item = &'n String>) -> Result<()> {
+        let tables = names.into_iter().filter_map(|name| self.tables.get(name));
+        tables.into_iter().try_for_each(|table| table.router.check(&table.columns))
+    }
+
+    pub fn write(&mut self, Delivery { table, columns, routed }: Delivery, source: &Arc<str>) -> Result<()> {
+        let (pool, host) = (self.pool, self.host);
+        let table = self.table(&table)?;
+        table.adopt(columns, pool, host)?;
+        if table.writing.iter().all(|column| table.router.keys.iter().any(|key| key.name == column.name))
+            && routed.batch.num_rows() > 0
+        {
+            return table
+                .router
+                .check(&table.writing)
+                .and(Err(crate::Error::BadObject("its rows have no columns".into())));
+        }
+        table.writer.push(routed, source, pool, host)
+    }
+
+    pub fn finish(self) -> Result<BTreeMap<String, WrittenTable>> {
+        let finish = |(name, mut table): (String, Table)| {
+            table.adopt(table.columns.clone(), self.pool, self.host)?;
+            let files = table.writer.finish(&table.router.values, self.pool, self.host)?;
+            Ok((name, WrittenTable { columns: Schema::clone(&table.columns), files }))
+        };
+        self.tables.into_iter().map(finish).collect()
+    }
+}
+
+impl Delivery {
+    pub fn table(&self) -> &String {
+        &self.table
+    }
+}
+
+impl Table {
+    fn adopt(&mut self, columns: Arc<Schema>, pool: &Pool, host: &dyn Host) -> Result<()> {
+        if !Arc::ptr_eq(&columns, &self.writing) {
+            self.writer.set_columns(stored_columns(&columns, &self.router.keys), pool, host)?;
+            self.writing = columns;
+        }
+        Ok(())
+    }
+}

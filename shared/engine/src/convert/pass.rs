@@ -1,0 +1,218 @@
+//! One pass over a batch: each object's chunks go through the steps, to their partitions, to the writers.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use super::outputs::{Delivery, Outputs};
+use super::rejects::RejectsFile;
+use super::{Host, Learned, Loaded, Origin, Plan, Source, Transformed, WrittenTable};
+use crate::cast::BadRow;
+use crate::pool::{Pool, Task};
+use crate::read::{BadRecord, Chunk, ObjectReader};
+use crate::schema::{Schema, needs_reread, needs_rewrite, retypes_values};
+use crate::value::end_object;
+use crate::{Error, Result};
+
+/// An object's first rows are held back, so that a small object can fail without spoiling the pass.
+const HELD_BYTES: usize = 4 << 20;
+
+pub(super) struct Pass<'a> {
+    plan: &'a Plan,
+    host: &'a dyn Host,
+    pool: &'a Pool,
+    began_with_survey: bool,
+    columns: Arc<Schema>,
+    has_header: Option<bool>,
+    outputs: Outputs<'a>,
+    has_read_rows: bool,
+    /// What has been written can't be used, so the rest is only surveyed.
+    is_spoiled: bool,
+}
+
+/// The state of the object being read.
+struct Current {
+    index: usize,
+    source: Arc<Source>,
+    loaded: Loaded,
+    rows_read: u64,
+    rejects: RejectsFile,
+    in_steps: VecDeque<(Chunk, Arc<Schema>, Task<std::result::Result<Transformed, String>>)>,
+    /// The first error of the steps, and the columns that caused it.
+    step_failure: Option<(String, Arc<Schema>)>,
+    fed_tables: BTreeSet<String>,
+    held: Vec<Delivery>,
+    held_bytes: usize,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(plan: &'a Plan, host: &'a dyn Host, pool: &'a Pool, columns: Schema) -> Self {
+        Self {
+            plan,
+            host,
+            pool,
+            began_with_survey: columns != plan.learned.columns,
+            columns: Arc::new(columns),
+            has_header: plan.learned.has_header,
+            outputs: Outputs::new(plan, host, pool),
+            has_read_rows: false,
+            is_spoiled: false,
+        }
+    }
+
+    pub fn is_clean(&self) -> bool {
+        !self.is_spoiled
+    }
+
+    pub fn began_with_survey(&self) -> bool {
+        self.began_with_survey
+    }
+
+    pub fn into_columns(self) -> Schema {
+        Arc::unwrap_or_clone(self.columns)
+    }
+
+    pub fn finish(self) -> Result<(Learned, BTreeMap<String, WrittenTable>)> {
+        Ok((
+            Learned { columns: Arc::unwrap_or_clone(self.columns), has_header: self.has_header },
+            self.outputs.finish()?,
+        ))
+    }
+
+    pub fn object(&mut self, index: usize, source: &Source) -> Result<Loaded> {
+        let before = (self.columns.clone(), self.has_header, self.has_read_rows, self.is_spoiled);
+        let checkpoint = self.outputs.checkpoint();
+        let (loaded, rejects, in_steps, fed_tables, held) = Default::default();
+        let source = Arc::new(source.clone());
+        let mut current = Current {
+            index,
+            source,
+            loaded,
+            rows_read: 0,
+            rejects,
+            in_steps,
+            step_failure: None,
+            fed_tables,
+            held,
+            held_bytes: 0,
+        };
+        if let Err(error) = self.read(&mut current) {
+            (self.columns, self.has_header, self.has_read_rows, self.is_spoiled) = before;
+            self.is_spoiled |= current.held_bytes > HELD_BYTES;
+            self.outputs.restore(&checkpoint);
+            return Err(error);
+        }
+        let (rows_rejected, rejects) = (current.rejects.count, current.rejects.finish(self.host)?);
+        Ok(Loaded { rows_rejected, rejects, ..current.loaded })
+    }
+
+    fn read(&mut self, current: &mut Current) -> Result<()> {
+        let (plan, stream) = (self.plan, self.host.open(current.index).map_err(Error::Source)?);
+        let mut reader =
+            ObjectReader::open(stream, &current.source, &plan.rules, &mut self.has_header, plan.chunk_size)?;
+        let mut columns = self.columns.clone();
+        while let Some(chunk) = reader.next(self.pool, &mut columns)? {
+            self.adopt(&columns)?;
+            self.accept(chunk, current)?;
+        }
+        self.drain_steps(0, current)?;
+        end_object(Arc::make_mut(&mut columns).as_mut_slice(), &plan.rules, &mut reader.notices);
+        if let Some((message, columns_then)) = current.step_failure.take() {
+            if !needs_rewrite(&columns_then, &columns) && columns_then.len() == columns.len() {
+                return Err(Error::BadObject(message));
+            }
+            self.is_spoiled = true;
+        }
+        if columns != self.columns {
+            self.adopt(&columns)?;
+        }
+        current.loaded.notices.extend(reader.notices);
+        current.rejects.check_share(current.loaded.rows_in)?;
+        self.outputs.check_keys(&current.fed_tables)?;
+        self.release(current)
+    }
+
+    fn adopt(&mut self, columns: &Arc<Schema>) -> Result<()> {
+        if self.has_read_rows && !Arc::ptr_eq(&self.columns, columns) {
+            // Steps may give other results for a double than for the bigint that it was.
+            let steps_differ = || self.plan.transform.is_some() && retypes_values(&self.columns, columns);
+            self.is_spoiled |= needs_reread(&self.columns, columns) || steps_differ();
+        }
+        self.columns = columns.clone();
+        if self.plan.transform.is_none() { self.outputs.follow_reader(columns) } else { Ok(()) }
+    }
+
+    fn accept(&mut self, chunk: Chunk, current: &mut Current) -> Result<()> {
+        let (batch, rows_before) = (chunk.batch.clone(), current.rows_read);
+        current.rows_read += batch.num_rows() as u64;
+        current.loaded.rows_in += (batch.num_rows() + chunk.bad.len()) as u64;
+        self.has_read_rows |= batch.num_rows() > 0;
+        match &self.plan.transform {
+            None => {
+                let mut bad = Vec::new();
+                let delivery = self.outputs.route_untransformed(batch, current.index, &mut bad)?;
+                self.deliver(chunk, bad, vec![delivery], current)
+            }
+            Some(_) if batch.num_rows() == 0 => self.deliver(chunk, Vec::new(), Vec::new(), current),
+            Some(transform) => {
+                let (transform, origin) = (transform.clone(), Origin { source: current.source.clone(), rows_before });
+                let task = self.pool.spawn(move || transform.apply(batch, &origin));
+                current.in_steps.push_back((chunk, self.columns.clone(), task));
+                self.drain_steps(self.pool.lookahead(), current)
+            }
+        }
+    }
+
+    fn drain_steps(&mut self, leave: usize, current: &mut Current) -> Result<()> {
+        while current.in_steps.len() > leave
+            && let Some((chunk, columns, task)) = current.in_steps.pop_front()
+        {
+            let Transformed { outputs, mut rejected, removed, notices, tallies } = match self.pool.wait(task) {
+                Ok(transformed) => transformed,
+                Err(message) => {
+                    current.step_failure = Some((message, columns));
+                    continue;
+                }
+            };
+            let loaded = &mut current.loaded;
+            loaded.rows_removed += removed;
+            loaded
+                .notices
+                .extend(notices.into_iter().filter(|notice| !loaded.notices.contains(notice)).collect::<Vec<_>>());
+            tallies.into_iter().for_each(|(notice, rows)| *loaded.tallies.entry(notice).or_default() += rows);
+            let deliveries = self.outputs.route_transformed(outputs, current.index, &mut rejected)?;
+            self.deliver(chunk, rejected, deliveries, current)?;
+        }
+        Ok(())
+    }
+
+    fn deliver(
+        &mut self,
+        mut chunk: Chunk,
+        bad: Vec<BadRow>,
+        deliveries: Vec<Delivery>,
+        current: &mut Current,
+    ) -> Result<()> {
+        let bad = bad.into_iter().map(|BadRow { row, column, reason }| BadRecord {
+            span: chunk.spans[row].clone(),
+            column,
+            reason,
+        });
+        chunk.bad.extend(bad);
+        let hides_records = self.plan.transform.as_ref().is_some_and(|transform| transform.hides_records());
+        for mut reject in chunk.take_rejects() {
+            reject.record.take_if(|_| hides_records);
+            current.rejects.push(reject, &current.source, self.host)?;
+        }
+        for delivery in deliveries.into_iter().filter(|delivery| delivery.routed.batch.num_rows() > 0) {
+            current.fed_tables.insert(delivery.table().clone());
+            current.held_bytes += delivery.routed.batch.get_array_memory_size();
+            current.held.push(delivery);
+        }
+        if current.held_bytes > HELD_BYTES { self.release(current) } else { Ok(()) }
+    }
+
+    fn release(&mut self, current: &mut Current) -> Result<()> {
+        let mut held = current.held.drain(..).filter(|_| !self.is_spoiled);
+        held.try_for_each(|delivery| self.outputs.write(delivery, &current.source.url))
+    }
+}

@@ -1,0 +1,48 @@
+//! What the engine asks of a job's steps.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+
+use super::Source;
+use crate::cast::BadRow;
+
+/// Where a batch's rows come from.
+#[derive(Debug, Clone)]
+pub struct Origin {
+    pub source: Arc<Source>,
+    /// How many of the object's rows came before these.
+    pub rows_before: u64,
+}
+
+/// Steps that work on a batch of rows at a time, on any thread.
+///
+/// The input's schema grows from batch to batch. Columns that no row has had yet are absent, and those that have only
+/// been null have Arrow's `Null` type.
+pub trait Transform: Send + Sync {
+    /// An error fails the object, unless its columns change later on and a second pass succeeds.
+    fn apply(&self, batch: RecordBatch, origin: &Origin) -> Result<Transformed, String>;
+
+    /// Rejects must not show the records that they set aside.
+    fn hides_records(&self) -> bool;
+}
+
+#[derive(Debug, Default)]
+pub struct Transformed {
+    pub outputs: Vec<Output>,
+    /// Rows of the input to reject. The engine leaves what came from them out of every output.
+    pub rejected: Vec<BadRow>,
+    /// Rows of the input that a step removed.
+    pub removed: u64,
+    pub notices: Vec<String>,
+    /// Notices that count rows, such as "rows where the filter was null".
+    pub tallies: Vec<(String, u64)>,
+}
+
+#[derive(Debug)]
+pub struct Output {
+    pub table: String,
+    pub batch: RecordBatch,
+    /// For each row, the row of the input that it came from.
+    pub origins: Vec<u32>,
+}

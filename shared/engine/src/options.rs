@@ -1,0 +1,172 @@
+//! The settings of a job that the engine acts on. Their doc comments become the jobs file's JSON Schema.
+
+use bytesize::ByteSize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// How to read a source. Whatever is left out is recognised from the contents.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReadOptions {
+    pub format: Option<Format>,
+    /// The character between fields.
+    pub delimiter: Option<char>,
+    /// The character around fields, or `none`.
+    pub quote: Option<String>,
+    /// A label such as `windows-1252` or `utf-16le`. The default is UTF-8, or what a byte order mark says.
+    pub encoding: Option<String>,
+    /// Whether the first line names the columns, or the names for a file that has no such line.
+    pub header: Option<Header>,
+    /// Lines to pass over before the header.
+    pub skip: Option<usize>,
+    /// The decimal mark: `.` or `,`.
+    pub decimal: Option<char>,
+    /// The mark between groups of three digits.
+    pub thousands: Option<char>,
+    /// The words that mean null, in every column. They replace the default words.
+    pub nulls: Option<Vec<String>>,
+    /// How to read dates such as 03/04/2024.
+    pub date_order: Option<DateOrder>,
+    /// Where a JSON document keeps its records, such as `$.Records[*]`.
+    pub records: Option<String>,
+}
+
+impl ReadOptions {
+    /// Finds the mistakes that the types alone don't rule out.
+    pub fn validate(&self) -> Result<(), String> {
+        let is_separator = |c: char| c.is_ascii() && !matches!(c, '\n' | '\r' | '\0');
+        if self.delimiter.is_some_and(|c| !is_separator(c) || self.quote_byte().flatten() == Some(c as u8)) {
+            return Err("`delimiter` must be one ASCII character other than the quote or a line break".into());
+        }
+        if self.quote.as_deref().is_some_and(|q| q != "none" && !(q.len() == 1 && q.chars().all(is_separator))) {
+            return Err("`quote` must be one ASCII character, or `none`".into());
+        }
+        if self.decimal.is_some_and(|mark| !matches!(mark, '.' | ',') || self.thousands == Some(mark)) {
+            return Err("`decimal` must be `.` or `,`, and differ from `thousands`".into());
+        }
+        if self.thousands.is_some_and(|mark| !".,' \u{a0}\u{202f}".contains(mark)) {
+            return Err("`thousands` must be `,`, `.`, `'` or a space".into());
+        }
+        if let Some(label) = self.encoding.as_ref().filter(|_| self.charset().is_none()) {
+            return Err(format!("`encoding: {label}` is unknown; use a label such as `windows-1252` or `utf-16le`"));
+        }
+        self.records.as_deref().map_or(Ok(()), |path| crate::read::json::parse_records_path(path).map(drop))
+    }
+
+    /// `Some(None)` turns quoting off.
+    pub(crate) fn quote_byte(&self) -> Option<Option<u8>> {
+        self.quote.as_deref().map(|quote| quote.bytes().next().filter(|_| quote != "none"))
+    }
+
+    pub(crate) fn charset(&self) -> Option<&'static encoding_rs::Encoding> {
+        let label = self.encoding.as_deref()?.replace("latin-", "latin");
+        encoding_rs::Encoding::for_label_no_replacement(label.as_bytes())
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    Csv,
+    Tsv,
+    #[serde(alias = "jsonl", alias = "ndjson")]
+    Json,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "true, false or a list of names")]
+pub enum Header {
+    Present(bool),
+    Names(Vec<String>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum DateOrder {
+    #[serde(alias = "DMY", alias = "day_first")]
+    Dmy,
+    #[serde(alias = "MDY", alias = "month_first")]
+    Mdy,
+}
+
+/// How to write the table's files.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct WriteOptions {
+    pub compression: Compression,
+    pub timestamps: TimestampUnit,
+    /// A file is closed once it has reached this size.
+    #[schemars(with = "SizeSpelling")]
+    #[serde(serialize_with = "exact_size")]
+    pub file_size: ByteSize,
+}
+
+impl Default for WriteOptions {
+    fn default() -> Self {
+        Self { compression: Compression::Snappy, timestamps: TimestampUnit::Micros, file_size: ByteSize::mib(128) }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Compression {
+    Snappy,
+    Zstd,
+    Gzip,
+    #[serde(alias = "uncompressed")]
+    None,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum TimestampUnit {
+    Micros,
+    Millis,
+}
+
+/// Input past these is refused.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// The longest record.
+    #[schemars(with = "SizeSpelling")]
+    #[serde(serialize_with = "exact_size")]
+    pub record_size: ByteSize,
+    /// The deepest nesting of objects and arrays.
+    pub nesting: usize,
+    /// The most columns in a table, counting those inside structs.
+    pub columns: usize,
+    /// The most partitions that one object may fill.
+    pub partitions: usize,
+    /// How many times larger than its compressed form an object may be, once it is past 128 MiB.
+    pub expansion: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { record_size: ByteSize::mib(32), nesting: 32, columns: 10_000, partitions: 10_000, expansion: 500 }
+    }
+}
+
+impl Limits {
+    /// Positions in a chunk are 32 bits, and recursion follows the nesting.
+    pub fn validate(&self) -> Result<(), String> {
+        if self.record_size > ByteSize::mib(256) || self.nesting > 100 {
+            return Err("`limits.record_size` can be at most 256MiB, and `limits.nesting` at most 100".into());
+        }
+        Ok(())
+    }
+}
+
+/// A number of bytes, or text such as `128MB`.
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "only describes the two spellings")]
+enum SizeSpelling {
+    Bytes(u64),
+    Text(String),
+}
+
+fn exact_size<S: serde::Serializer>(size: &ByteSize, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_u64(size.as_u64())
+}

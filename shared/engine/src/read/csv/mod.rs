@@ -1,0 +1,115 @@
+//! Delimited text.
+
+mod dialect;
+mod header;
+mod index;
+mod record;
+
+use std::ops::Range;
+
+use arrow::array::ArrayRef;
+
+use self::index::Index;
+use self::record::Syntax;
+use super::members::{Fields, read_root};
+use super::{Decoder, Position, Records, Split, Unsplit, retain_by, simd};
+use crate::Result;
+use crate::schema::{Column, Schema};
+use crate::value::{Cell, Kind, Reader};
+
+pub(super) struct CsvDecoder {
+    syntax: Syntax,
+    spellings: Vec<String>,
+    /// Rows end with a delimiter, and so have one empty field too many.
+    trailing_delimiter: bool,
+    /// As written, to notice it again further down. Empty if there is none.
+    header_line: Vec<u8>,
+}
+
+impl Decoder for CsvDecoder {
+    /// In a well-formed file, a line break is outside quotes if an even number of them come before it.
+    fn guess_cut(&self, text: &[u8]) -> (usize, Position) {
+        let mut quotes = simd::count(text, self.syntax.quote);
+        let mut end = text.len();
+        let mut breaks = memchr::memrchr_iter(b'\n', text).take(1000).peekable();
+        let last_break = breaks.peek().copied();
+        let even = breaks.find(|&at| {
+            quotes -= simd::count(&text[at..std::mem::replace(&mut end, at)], self.syntax.quote);
+            quotes.is_multiple_of(2)
+        });
+        (even.or(last_break).map_or(text.len(), |at| at + 1), Position::default())
+    }
+
+    fn split<'a>(&'a self, input: Unsplit<'a>) -> Result<(Split, Box<dyn Records + 'a>)> {
+        let (split, index) = Index::build(self, input);
+        Ok((split, Box::new(Rows { decoder: self, text: input.text, index })))
+    }
+
+    fn quote(&self) -> u8 {
+        self.syntax.quote
+    }
+}
+
+struct Rows<'a> {
+    decoder: &'a CsvDecoder,
+    text: &'a [u8],
+    index: Index,
+}
+
+impl Rows<'_> {
+    fn raw_cells(&self, field: usize) -> impl ExactSizeIterator<Item = Cell> + Clone {
+        let rows = self.index.ends.chunks_exact(self.index.width).zip(&self.index.spans);
+        rows.map(move |(ends, span)| {
+            let start = if field == 0 { span.start } else { ends[field - 1] + 1 };
+            Cell { start, end: ends[field], kind: Kind::Bare }
+        })
+    }
+
+    fn unquoted_cells(&self, field: usize) -> impl ExactSizeIterator<Item = Cell> + Clone {
+        let (syntax, text) = (self.decoder.syntax, self.text);
+        self.raw_cells(field).map(move |cell| syntax.unquote(text, cell))
+    }
+}
+
+impl Records for Rows<'_> {
+    fn spans(&self) -> &[Range<u32>] {
+        &self.index.spans
+    }
+
+    fn retain(&mut self, keep: &[bool]) {
+        retain_by(&mut self.index.spans, keep, 1);
+        retain_by(&mut self.index.ends, keep, self.index.width);
+    }
+
+    fn columns(
+        &mut self,
+        reader: &mut Reader,
+        schema: &mut Schema,
+        constants: &[(String, String)],
+    ) -> Result<Vec<ArrayRef>> {
+        let rows = self.index.spans.len();
+        read_root(self, schema, rows, constants, reader)
+    }
+}
+
+impl Fields for Rows<'_> {
+    fn spellings(&self) -> Vec<String> {
+        self.decoder.spellings.clone()
+    }
+
+    fn meet(&self, _: usize, _: usize) -> bool {
+        true
+    }
+
+    fn cells(&self, field: usize) -> Vec<Cell> {
+        self.unquoted_cells(field).collect()
+    }
+
+    fn read(&mut self, fields: &[usize], column: &mut Column, reader: &mut Reader) -> Result<ArrayRef> {
+        if self.index.has_quotes {
+            reader.leaf(column, self.unquoted_cells(fields[0]))
+        } else {
+            reader.leaf(column, self.raw_cells(fields[0]))
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! Walks a document down to its records, and finds the next record after a broken one.
+
+use super::JsonRecords;
+use super::scan::{self, Scanned, Stop, expect, next_token, skip_space};
+use super::tree::Tree;
+use crate::read::{BadRecord, MOST_CELLS, Position, Split, Unsplit};
+use crate::{Error, Result};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Step {
+    Key(String),
+    /// Each element, if the value is an array.
+    Each,
+}
+
+pub(crate) fn parse_records_path(path: &str) -> std::result::Result<Vec<Step>, String> {
+    let wrong = || format!("`records: {path}` must be a path such as `$.Records[*]`");
+    let mut rest = path.trim().strip_prefix('$').ok_or_else(wrong)?;
+    let mut steps = Vec::new();
+    while !rest.is_empty() {
+        let (step, tail) = if let Some(tail) = rest.strip_prefix("[*]") {
+            (Step::Each, tail)
+        } else {
+            let dotted =
+                || rest.strip_prefix('.').map(|tail| tail.split_at(tail.find(['.', '[']).unwrap_or(tail.len())));
+            let (key, tail) =
+                rest.strip_prefix("['").and_then(|tail| tail.split_once("']")).or_else(dotted).ok_or_else(wrong)?;
+            (Step::Key(Some(key).filter(|key| !matches!(*key, "" | "*")).ok_or_else(wrong)?.to_owned()), tail)
+        };
+        steps.push(step);
+        rest = tail;
+    }
+    if matches!(steps.last(), Some(Step::Key(_))) {
+        steps.push(Step::Each);
+    }
+    Ok(steps)
+}
+
+pub(super) struct Framer<'a, 's> {
+    steps: &'s [Step],
+    input: Unsplit<'a>,
+    split: Split,
+    records: JsonRecords<'a>,
+}
+
+impl<'a, 's> Framer<'a, 's> {
+    pub fn new(steps: &'s [Step], input: Unsplit<'a>) -> Self {
+        let records =
+            JsonRecords { tree: Tree::new(input.text, &input.context.rules), spans: Vec::new(), is_stale: false };
+        Self { steps, input, split: Split { position: input.position, ..Split::default() }, records }
+    }
+
+    pub fn run(mut self, most_records: usize) -> Result<(Split, JsonRecords<'a>)> {
+        let (text, rules) = (self.input.text, &self.input.context.rules);
+        loop {
+            // White space stays with the record after it, whose indentation matters if it is broken.
+            let mut start = skip_space(text, self.split.consumed);
+            if text.get(start) == Some(&b',') {
+                self.split.consumed = start + 1;
+                continue;
+            }
+            if start == text.len() {
+                if self.input.is_last && self.split.position.depth > 0 {
+                    return Err(Stop::Incomplete.into_error(rules));
+                }
+                if text.ends_with(b"\n") || self.input.is_last {
+                    self.split.consumed = start;
+                }
+                break;
+            }
+            let rows = self.records.spans.len();
+            let cells = (rows + self.split.bad.len()) * self.input.known_leaves.max(self.records.tree.nodes.len());
+            self.split.stopped_early = rows >= most_records || cells > MOST_CELLS;
+            if self.split.stopped_early {
+                break;
+            }
+            let before = self.split.position;
+            match self.item(&mut start) {
+                Ok(end) => self.split.consumed = end,
+                Err(Stop::Incomplete) if !self.input.is_last => {
+                    self.split.position = before;
+                    break;
+                }
+                Err(stop) => return Err(stop.into_error(rules)),
+            }
+            let Position { depth, found_records } = &mut self.split.position;
+            if *depth == 0 && !std::mem::take(found_records) {
+                return Err(Error::BadObject(
+                    "a document has nothing at the path in `read.records`; check the path".into(),
+                ));
+            }
+        }
+        Ok((self.split, self.records))
+    }
+
+    /// Takes one record, one value beside the path, or one bracket of the path.
+    fn item(&mut self, start: &mut usize) -> Scanned {
+        let text = self.input.text;
+        let position = &mut self.split.position;
+        let enclosing = position.depth.checked_sub(1).map(|index| &self.steps[index]);
+        match (enclosing, text[*start]) {
+            (Some(Step::Key(_)), b'}') | (Some(Step::Each), b']') => {
+                position.depth -= 1;
+                return Ok(*start + 1);
+            }
+            (Some(Step::Key(wanted)), _) => {
+                let end = scan::string(text, expect(text, *start, b'"')? - 1)?.0;
+                let mut key = Vec::new();
+                scan::write_unescaped(&text[*start + 1..end - 1], &mut key);
+                *start = next_token(text, expect(text, end, b':')?)?.1;
+                if key != wanted.as_bytes() {
+                    let end = self.records.tree.skip(*start)?;
+                    return next_token(text, end).map(|_| end);
+                }
+            }
+            _ => {}
+        }
+        match (self.steps.get(position.depth), text[*start]) {
+            (Some(Step::Key(_)), b'{') | (Some(Step::Each), b'[') => {
+                position.found_records |= text[*start] == b'[';
+                position.depth += 1;
+                Ok(*start + 1)
+            }
+            (Some(_), b'n') if position.depth > 0 => {
+                position.found_records = true;
+                scan::literal(text, *start, b"null")
+            }
+            _ => {
+                position.found_records |= position.depth + 1 >= self.steps.len();
+                self.record(*start)
+            }
+        }
+    }
+
+    fn record(&mut self, start: usize) -> Scanned {
+        let (text, is_last) = (self.input.text, self.input.is_last);
+        let scanned = self.records.tree.record(start, self.records.spans.len() as u32).and_then(|end| {
+            // Without this, the start of a line of prose would pass for a number or a string.
+            let followers: &[u8] = if self.split.position.depth == 0 { b"\r\n" } else { b"\r\n,]}" };
+            match text[end..].iter().find(|byte| !matches!(byte, b' ' | b'\t')) {
+                _ if matches!(text[start], b'{' | b'[') => Ok(end),
+                None if !is_last => Err(Stop::Incomplete),
+                Some(next) if !followers.contains(next) => Err(Stop::Malformed),
+                _ => Ok(end),
+            }
+        });
+        let stop = match scanned {
+            Ok(end) => {
+                self.records.spans.push(start as u32..end as u32);
+                return Ok(end);
+            }
+            Err(stop) => stop,
+        };
+        self.records.is_stale = true;
+        if stop == Stop::TooDeep || (stop == Stop::Incomplete && !is_last) {
+            return Err(stop);
+        }
+        let next = match self.resume_point(start) {
+            Some(next) => next,
+            None if !is_last => return Err(Stop::Incomplete),
+            // A lone document that breaks is the whole object, not one of its records.
+            None if self.split.position.depth > 0 || is_indented(text, start) && stop == Stop::Incomplete => {
+                return Err(stop);
+            }
+            None => text.len(),
+        };
+        let span = start as u32..text[..next].trim_ascii_end().len() as u32;
+        self.split.bad.push(BadRecord { span, column: None, reason: "not valid JSON".into() });
+        Ok(next)
+    }
+
+    /// Where the record after a broken one starts: at the next line that is indented no further, or after a `}{`.
+    fn resume_point(&self, start: usize) -> Option<usize> {
+        let text = self.input.text;
+        let is_top = self.split.position.depth == 0;
+        let lead =
+            text[..start].iter().rev().take_while(|byte| matches!(byte, b' ' | b'\t' | b'[' | b',')).take(256).count();
+        let needs_brace = !is_top || is_indented(text, start);
+        memchr::memchr2_iter(b'\n', b'}', &text[start..]).map(|at| start + at + 1).find(|&after| {
+            if text[after - 1] == b'}' {
+                return is_top && text[after..].starts_with(b"{\"");
+            }
+            let indent = text[after..].iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
+            match text.get(after + indent) {
+                Some(b'{') => indent <= lead || !needs_brace && indent < 2,
+                Some(b']') => !is_top && indent < lead,
+                Some(b'}' | b'\r' | b'\n') | None => false,
+                Some(_) => indent <= lead && !needs_brace,
+            }
+        })
+    }
+}
+
+/// Whether the record's opening bracket ends its line.
+fn is_indented(text: &[u8], start: usize) -> bool {
+    matches!(text[start..], [b'{' | b'[', b'\r' | b'\n', ..])
+}

@@ -1,0 +1,171 @@
+//! JSON's tokens. Each function takes the position of a token's first byte and returns the one after its last.
+
+use wide::u8x16;
+
+use crate::Error;
+use crate::read::simd::load;
+use crate::value::{Rules, digit_run, word_at};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stop {
+    /// The text ended inside a value.
+    Incomplete,
+    Malformed,
+    TooDeep,
+}
+
+pub(super) type Scanned<T = usize> = Result<T, Stop>;
+
+impl Stop {
+    pub fn into_error(self, rules: &Rules) -> Error {
+        Error::BadObject(match self {
+            Self::Incomplete => "its JSON is cut short; upload it again".into(),
+            Self::Malformed => "its JSON is malformed, and no later record can be told apart; mend the file".into(),
+            Self::TooDeep => format!("a record nests over {} deep; raise `limits.nesting`", rules.limits.nesting),
+        })
+    }
+}
+
+#[inline(always)]
+pub(super) fn byte_at(text: &[u8], at: usize) -> Scanned<u8> {
+    text.get(at).copied().ok_or(Stop::Incomplete)
+}
+
+#[inline(always)]
+pub(super) fn skip_space(text: &[u8], mut at: usize) -> usize {
+    while matches!(text.get(at), Some(b' ' | b'\n' | b'\r' | b'\t')) {
+        at += 1;
+    }
+    at
+}
+
+/// The next byte that isn't white space, and its position.
+#[inline(always)]
+pub(super) fn next_token(text: &[u8], at: usize) -> Scanned<(u8, usize)> {
+    let byte = byte_at(text, at)?;
+    if byte > b' ' {
+        return Ok((byte, at));
+    }
+    let at = skip_space(text, at);
+    Ok((byte_at(text, at)?, at))
+}
+
+#[inline(always)]
+pub(super) fn expect(text: &[u8], at: usize, wanted: u8) -> Scanned {
+    let (byte, at) = next_token(text, at)?;
+    if byte == wanted { Ok(at + 1) } else { Err(Stop::Malformed) }
+}
+
+/// Also returns whether the string has escapes.
+#[inline(always)]
+pub(super) fn string(text: &[u8], start: usize) -> Scanned<(usize, bool)> {
+    let (mut at, mut escaped) = (start + 1, false);
+    loop {
+        while let Some(bytes) = load(text, at) {
+            let control = bytes.min(u8x16::splat(0x1f)).simd_eq(bytes);
+            let special =
+                (bytes.simd_eq(u8x16::splat(b'"')) | bytes.simd_eq(u8x16::splat(b'\\')) | control).to_bitmask();
+            if special != 0 {
+                at += special.trailing_zeros() as usize;
+                break;
+            }
+            at += 16;
+        }
+        match byte_at(text, at)? {
+            b'"' => return Ok((at + 1, escaped)),
+            b'\\' => (at, escaped) = (escape(text, at)?.1, true),
+            0..0x20 => return Err(Stop::Malformed),
+            _ => at += 1,
+        }
+    }
+}
+
+/// Half of a surrogate pair is malformed, because UTF-8 can't hold it.
+#[inline(always)]
+fn escape(text: &[u8], backslash: usize) -> Scanned<(char, usize)> {
+    let character = match byte_at(text, backslash + 1)? {
+        byte @ (b'"' | b'\\' | b'/') => byte as char,
+        b'n' => '\n',
+        b't' => '\t',
+        b'r' => '\r',
+        b'b' => '\u{8}',
+        b'f' => '\u{c}',
+        b'u' => return unicode_escape(text, backslash),
+        _ => return Err(Stop::Malformed),
+    };
+    Ok((character, backslash + 2))
+}
+
+fn unicode_escape(text: &[u8], backslash: usize) -> Scanned<(char, usize)> {
+    let unit = |at: usize| {
+        if byte_at(text, at)? != b'\\' || byte_at(text, at + 1)? != b'u' {
+            return Err(Stop::Malformed);
+        }
+        (at + 2..at + 6)
+            .try_fold(0, |unit, at| Ok(unit * 16 + char::from(byte_at(text, at)?).to_digit(16).ok_or(Stop::Malformed)?))
+    };
+    let (code, length) = match unit(backslash)? {
+        high @ 0xd800..0xdc00 => match unit(backslash + 6)? {
+            low @ 0xdc00..0xe000 => (0x10000 + ((high - 0xd800) << 10) + (low - 0xdc00), 12),
+            _ => return Err(Stop::Malformed),
+        },
+        code => (code, 6),
+    };
+    Ok((char::from_u32(code).ok_or(Stop::Malformed)?, backslash + length))
+}
+
+/// Appends the contents of a string that `string` has accepted.
+pub(crate) fn write_unescaped(contents: &[u8], out: &mut Vec<u8>) {
+    let mut at = 0;
+    loop {
+        // Escapes tend to come close together, where a call to `memchr` for each would cost more than it saves.
+        let plain = contents[at..].iter().take_while(|&&byte| byte != b'\\').count();
+        out.extend_from_slice(&contents[at..at + plain]);
+        let Ok((character, next)) = escape(contents, at + plain) else { return };
+        match u8::try_from(character) {
+            Ok(byte @ 0..0x80) => out.push(byte),
+            _ => out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes()),
+        }
+        at = next;
+    }
+}
+
+#[inline(always)]
+fn digits(text: &[u8], start: usize) -> Scanned {
+    let mut at = start;
+    loop {
+        let run = match word_at(text, at) {
+            Some(word) => digit_run(word),
+            None => text.iter().skip(at).take_while(|byte| byte.is_ascii_digit()).count(),
+        };
+        at += run;
+        if run < 8 {
+            return if at > start { Ok(at) } else { byte_at(text, at).and(Err(Stop::Malformed)) };
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn number(text: &[u8], start: usize) -> Scanned {
+    let first = start + usize::from(text[start] == b'-');
+    let mut at = digits(text, first)?;
+    if (text[first] == b'0') & (at > first + 1) {
+        return Err(Stop::Malformed);
+    }
+    if text.get(at) == Some(&b'.') {
+        at = digits(text, at + 1)?;
+    }
+    if matches!(text.get(at), Some(b'e' | b'E')) {
+        at = digits(text, at + 1 + usize::from(matches!(text.get(at + 1), Some(b'+' | b'-'))))?;
+    }
+    Ok(at)
+}
+
+#[inline(always)]
+pub(super) fn literal<const LENGTH: usize>(text: &[u8], start: usize, word: &[u8; LENGTH]) -> Scanned {
+    match text[start..].first_chunk() {
+        Some(found) if found == word => Ok(start + LENGTH),
+        None if word.starts_with(&text[start..]) => Err(Stop::Incomplete),
+        _ => Err(Stop::Malformed),
+    }
+}

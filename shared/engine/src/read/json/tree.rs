@@ -1,0 +1,245 @@
+//! Sorts the values of a chunk's records by their path, checking the syntax on the way.
+//!
+//! Each path is a node with a list of cells. A cell's slot is its row, or inside an array its element number.
+//! Records of one feed repeat their key order, so each node remembers which key followed it last time.
+
+use foldhash::{HashMap, HashMapExt};
+use wide::u8x16;
+
+use super::scan::{self, Scanned, Stop, expect, next_token};
+use crate::read::simd::load;
+use crate::value::{Cell, Kind, Rules};
+
+/// Takes the values of keys that got no node. As a link, it means "none".
+const SPARE: usize = 0;
+pub(super) const ROOT: usize = 1;
+
+/// An object with more keys than this is keyed by data.
+pub(super) const MOST_MEMBERS: usize = 1000;
+const MOST_NODES: usize = 200_000;
+const NO_SLOT: u32 = u32::MAX;
+
+#[derive(Default)]
+pub(super) struct Node<'a> {
+    /// As written, quotes included.
+    pub key: &'a [u8],
+    /// Which use of the key within one object this is, from 1.
+    pub occurrence: usize,
+    pub cells: Vec<Cell>,
+    pub slots: Vec<u32>,
+    pub members: Vec<usize>,
+    /// Some keys got no node.
+    pub overflowed: bool,
+    pub element: usize,
+    /// For each array, the number of elements up to its end.
+    pub array_ends: Vec<u32>,
+    key_head: u8x16,
+    key_mask: u32,
+    last_slot: u32,
+    first_member: usize,
+    next_member: usize,
+    repeat: usize,
+}
+
+pub(super) struct Tree<'a> {
+    pub text: &'a [u8],
+    pub nodes: Vec<Node<'a>>,
+    by_key: HashMap<(usize, &'a [u8]), usize>,
+    deepest: usize,
+    most_columns: usize,
+}
+
+impl<'a> Tree<'a> {
+    pub fn new(text: &'a [u8], rules: &Rules) -> Self {
+        let (deepest, most_columns) = (rules.limits.nesting, rules.limits.columns);
+        let mut tree = Self { text, nodes: Vec::new(), by_key: HashMap::new(), deepest, most_columns };
+        tree.clear();
+        tree
+    }
+
+    pub fn clear(&mut self) {
+        self.nodes.clear();
+        self.by_key.clear();
+        self.add_node();
+        self.add_node();
+    }
+
+    pub fn add_node(&mut self) -> usize {
+        // No mask has this bit, so a node without a key is never predicted rightly.
+        self.nodes.push(Node { last_slot: NO_SLOT, key_mask: 1 << 16, ..Node::default() });
+        self.nodes.len() - 1
+    }
+
+    /// A record that isn't an object becomes the member `value`.
+    pub fn record(&mut self, start: usize, row: u32) -> Scanned {
+        if self.text[start] == b'{' {
+            return self.object(ROOT, start, row, 1);
+        }
+        let member = self.find_member(ROOT, b"\"value\"", row);
+        self.value(member, start, row, 1)
+    }
+
+    /// Checks a value's syntax and keeps nothing.
+    pub fn skip(&mut self, start: usize) -> Scanned {
+        self.value(SPARE, start, 0, 0)
+    }
+
+    #[inline(always)]
+    pub fn value(&mut self, node: usize, at: usize, slot: u32, depth: usize) -> Scanned {
+        let text = self.text;
+        let (byte, start) = next_token(text, at)?;
+        let whole = |end, kind| (end, Cell::new(start, end, kind));
+        let (end, cell) = match byte {
+            b'"' => {
+                let (end, escaped) = scan::string(text, start)?;
+                (end, Cell::new(start + 1, end - 1, if escaped { Kind::EscapedString } else { Kind::String }))
+            }
+            b'-' | b'0'..=b'9' => whole(scan::number(text, start)?, Kind::Number),
+            b'{' => whole(self.object(node, start, slot, depth + 1)?, Kind::Object),
+            b'[' => whole(self.array(node, start, depth + 1)?, Kind::Array),
+            b't' => whole(scan::literal(text, start, b"true")?, Kind::Boolean),
+            b'f' => whole(scan::literal(text, start, b"false")?, Kind::Boolean),
+            b'n' => return scan::literal(text, start, b"null"),
+            _ => return Err(Stop::Malformed),
+        };
+        let node = &mut self.nodes[node];
+        node.cells.push(cell);
+        node.slots.push(slot);
+        Ok(end)
+    }
+
+    fn object(&mut self, node: usize, start: usize, slot: u32, depth: usize) -> Scanned {
+        if depth > self.deepest {
+            return Err(Stop::TooDeep);
+        }
+        let text = self.text;
+        let (mut byte, mut at) = next_token(text, start + 1)?;
+        if byte == b'}' {
+            return Ok(at + 1);
+        }
+        let (mut previous, mut member) = (SPARE, self.nodes[node].first_member);
+        loop {
+            let predicted = &mut self.nodes[member];
+            if predicted.has_key_at(text, at) && predicted.last_slot != slot {
+                predicted.last_slot = slot;
+                at += predicted.key.len();
+            } else {
+                (member, at) = self.unpredicted_member(node, previous, at, slot)?;
+            }
+            at = self.value(member, expect(text, at, b':')?, slot, depth)?;
+            (byte, at) = next_token(text, at)?;
+            match byte {
+                b',' => at = next_token(text, at + 1)?.1,
+                b'}' => return Ok(at + 1),
+                _ => return Err(Stop::Malformed),
+            }
+            (previous, member) = (member, self.nodes[member].next_member);
+        }
+    }
+
+    #[inline(never)]
+    fn unpredicted_member(&mut self, node: usize, previous: usize, at: usize, slot: u32) -> Scanned<(usize, usize)> {
+        let end = scan::string(self.text, expect(self.text, at, b'"')? - 1)?.0;
+        let member = self.find_member(node, &self.text[at..end], slot);
+        // A repeated key is found from its first use, or it would take that use's values.
+        if self.nodes[member].occurrence == 1 {
+            match previous {
+                SPARE => self.nodes[node].first_member = member,
+                _ => self.nodes[previous].next_member = member,
+            }
+        }
+        Ok((member, end))
+    }
+
+    fn find_member(&mut self, parent: usize, key: &'a [u8], slot: u32) -> usize {
+        let (mut earlier, mut member) = (SPARE, self.by_key.get(&(parent, key)).copied().unwrap_or(SPARE));
+        let siblings = self.nodes[parent].members.len();
+        let most = if parent == ROOT { self.most_columns } else { MOST_MEMBERS };
+        while member != SPARE && self.nodes[member].last_slot == slot && !self.nodes[parent].overflowed {
+            (earlier, member) = (member, self.nodes[member].repeat);
+        }
+        if member == SPARE {
+            if parent == SPARE || siblings > most || self.nodes.len() > MOST_NODES {
+                self.nodes[parent].overflowed = true;
+                return SPARE;
+            }
+            member = self.add_node();
+            let occurrence = self.nodes[earlier].occurrence + 1;
+            self.nodes[member].set_key(key, occurrence);
+            self.nodes[parent].members.push(member);
+            match earlier {
+                SPARE => drop(self.by_key.insert((parent, key), member)),
+                _ => self.nodes[earlier].repeat = member,
+            }
+        }
+        self.nodes[member].last_slot = slot;
+        member
+    }
+
+    fn array(&mut self, node: usize, start: usize, depth: usize) -> Scanned {
+        if depth > self.deepest {
+            return Err(Stop::TooDeep);
+        }
+        if self.nodes[node].element == SPARE && node != SPARE {
+            self.nodes[node].element = self.add_node();
+        }
+        let element = self.nodes[node].element;
+        let mut count = self.nodes[node].array_ends.last().copied().unwrap_or(0);
+        let (mut byte, mut at) = next_token(self.text, start + 1)?;
+        if byte != b']' {
+            loop {
+                at = self.value(element, at, count, depth)?;
+                count += 1;
+                (byte, at) = next_token(self.text, at)?;
+                match byte {
+                    b',' => at += 1,
+                    b']' => break,
+                    _ => return Err(Stop::Malformed),
+                }
+            }
+        }
+        self.nodes[node].array_ends.push(count);
+        Ok(at + 1)
+    }
+
+    /// Reads an object's values into one node, whatever their keys, and appends the keys' cells.
+    pub fn entries(&mut self, object: Cell, values: usize, keys: &mut Vec<Cell>) -> Scanned<()> {
+        let text = self.text;
+        let (mut byte, mut at) = next_token(text, object.start as usize + 1)?;
+        while byte != b'}' {
+            let start = expect(text, at + usize::from(byte == b','), b'"')?;
+            let (end, escaped) = scan::string(text, start - 1)?;
+            at = self.value(values, expect(text, end, b':')?, keys.len() as u32, 0)?;
+            keys.push(Cell::new(start, end - 1, if escaped { Kind::EscapedString } else { Kind::String }));
+            (byte, at) = next_token(text, at)?;
+        }
+        Ok(())
+    }
+
+    /// One node with the values of several that never share a slot.
+    pub fn merge(&mut self, nodes: &[usize]) -> Scanned<usize> {
+        let values = nodes.iter().flat_map(|&node| self.nodes[node].slots.iter().zip(&self.nodes[node].cells));
+        let mut starts: Vec<_> =
+            values.map(|(&slot, cell)| (slot, cell.start as usize - usize::from(cell.is_json_string()))).collect();
+        starts.sort_unstable();
+        let merged = self.add_node();
+        starts.into_iter().try_for_each(|(slot, start)| self.value(merged, start, slot, 0).map(drop))?;
+        Ok(merged)
+    }
+}
+
+impl<'a> Node<'a> {
+    fn set_key(&mut self, key: &'a [u8], occurrence: usize) {
+        let mut head = [0; 16];
+        let length = key.len().min(16);
+        head[..length].copy_from_slice(&key[..length]);
+        (self.key, self.occurrence, self.key_head, self.key_mask) =
+            (key, occurrence, u8x16::from_array(head), (1 << length) - 1);
+    }
+
+    #[inline(always)]
+    fn has_key_at(&self, text: &[u8], at: usize) -> bool {
+        load(text, at).is_some_and(|bytes| bytes.simd_eq(self.key_head).to_bitmask() & self.key_mask == self.key_mask)
+            && (self.key.len() <= 16 || text[at..].starts_with(self.key))
+    }
+}

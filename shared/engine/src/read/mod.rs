@@ -1,0 +1,82 @@
+//! An object's bytes to batches of typed rows.
+
+mod chunk;
+mod csv;
+mod input;
+pub(crate) mod json;
+mod members;
+mod object;
+mod simd;
+
+use std::ops::Range;
+
+use arrow::array::ArrayRef;
+
+pub(crate) use self::chunk::{BadRecord, Context};
+pub(crate) use self::object::{Chunk, ObjectReader};
+use crate::Result;
+use crate::schema::Schema;
+use crate::value::Reader;
+
+/// Rows times columns in one batch, which bounds the memory that sparse records can take.
+const MOST_CELLS: usize = 2_000_000;
+
+/// Where in a document's structure a chunk starts. Only JSON has any.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Position {
+    depth: usize,
+    found_records: bool,
+}
+
+/// One text format.
+pub(crate) trait Decoder: Send + Sync {
+    /// Guesses where the last whole record of `text` ends. A wrong guess costs time, and nothing else.
+    fn guess_cut(&self, text: &[u8]) -> (usize, Position);
+
+    /// Finds the records at the start of `input.text`.
+    fn split<'a>(&'a self, input: Unsplit<'a>) -> Result<(Split, Box<dyn Records + 'a>)>;
+
+    fn quote(&self) -> u8 {
+        b'"'
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Unsplit<'a> {
+    text: &'a [u8],
+    position: Position,
+    /// Nothing follows this text.
+    is_last: bool,
+    known_leaves: usize,
+    context: &'a Context,
+}
+
+#[derive(Default)]
+pub(crate) struct Split {
+    /// The bytes used. The rest must be offered again, with whatever follows.
+    consumed: usize,
+    position: Position,
+    /// Whole records are left, because the batch is full.
+    stopped_early: bool,
+    bad: Vec<BadRecord>,
+}
+
+/// The well-formed records of a chunk.
+pub(crate) trait Records {
+    fn spans(&self) -> &[Range<u32>];
+
+    fn retain(&mut self, keep: &[bool]);
+
+    /// One array for each column of `schema`, which grows as the values demand.
+    fn columns(
+        &mut self,
+        reader: &mut Reader,
+        schema: &mut Schema,
+        constants: &[(String, String)],
+    ) -> Result<Vec<ArrayRef>>;
+}
+
+fn retain_by<T>(items: &mut Vec<T>, keep: &[bool], per_record: usize) {
+    let mut keep = keep.iter().flat_map(|&keep| std::iter::repeat_n(keep, per_record));
+    items.retain(|_| keep.next() == Some(true));
+}

@@ -1,0 +1,35 @@
+//! Finds bytes sixteen at a time, with whatever vectors every CPU of the architecture has.
+
+use wide::u8x16;
+
+#[inline(always)]
+pub(super) fn load(text: &[u8], at: usize) -> Option<u8x16> {
+    Some(u8x16::from_array(text.get(at..at + 16)?.try_into().ok()?))
+}
+
+/// Sixty-four bytes, searched as one bit for each.
+#[derive(Clone, Copy)]
+pub(super) struct Block([u8x16; 4]);
+
+impl Block {
+    /// Past the end of the text, the block holds a byte that UTF-8 never uses.
+    #[inline(always)]
+    pub fn at(text: &[u8], at: usize) -> Self {
+        let rest = &text[at..];
+        Self(bytemuck::cast(rest.first_chunk::<64>().copied().unwrap_or_else(|| {
+            let mut padded = [0xff; 64];
+            padded[..rest.len()].copy_from_slice(rest);
+            padded
+        })))
+    }
+
+    #[inline(always)]
+    pub fn find(self, byte: u8) -> u64 {
+        let part = |index: usize| u64::from(self.0[index].simd_eq(u8x16::splat(byte)).to_bitmask()) << (16 * index);
+        part(0) | part(1) | part(2) | part(3)
+    }
+}
+
+pub(super) fn count(text: &[u8], byte: u8) -> usize {
+    memchr::memchr_iter(byte, text).count()
+}

@@ -1,0 +1,76 @@
+//! Where a value lies in a chunk of text, and how it is written there.
+
+/// A span of the chunk, without any quotes around it.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Cell {
+    pub start: u32,
+    pub end: u32,
+    pub kind: Kind,
+}
+
+/// CSV's kinds, then JSON's. A JSON null has no cell.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Kind {
+    Bare,
+    /// May hold doubled quotes.
+    Quoted,
+    Number,
+    Boolean,
+    String,
+    EscapedString,
+    Object,
+    Array,
+}
+
+impl Cell {
+    #[inline(always)]
+    pub fn new(start: usize, end: usize, kind: Kind) -> Self {
+        Self { start: start as u32, end: end as u32, kind }
+    }
+
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        (self.end - self.start) as usize
+    }
+
+    #[inline(always)]
+    pub fn bytes(self, text: &[u8]) -> &[u8] {
+        &text[self.start as usize..self.end as usize]
+    }
+
+    pub fn is_csv(self) -> bool {
+        self.kind <= Kind::Quoted
+    }
+
+    pub fn is_json_string(self) -> bool {
+        matches!(self.kind, Kind::String | Kind::EscapedString)
+    }
+
+    /// Appends the value as text: without escapes, or as compact JSON if it is nested.
+    pub fn write_text(self, text: &[u8], quote: u8, out: &mut Vec<u8>) {
+        let bytes = self.bytes(text);
+        match self.kind {
+            Kind::Quoted => write_undoubled(bytes, quote, out),
+            Kind::EscapedString => crate::read::json::write_unescaped(bytes, out),
+            Kind::Object | Kind::Array => write_compact(bytes, out),
+            _ => out.extend_from_slice(bytes),
+        }
+    }
+}
+
+fn write_undoubled(mut bytes: &[u8], quote: u8, out: &mut Vec<u8>) {
+    while let Some(at) = memchr::memchr(quote, bytes) {
+        out.extend_from_slice(&bytes[..=at]);
+        bytes = bytes.get(at + 2..).unwrap_or_default();
+    }
+    out.extend_from_slice(bytes);
+}
+
+fn write_compact(json: &[u8], out: &mut Vec<u8>) {
+    let (mut in_string, mut escaped) = (false, false);
+    out.extend(json.iter().filter(|&&byte| {
+        in_string ^= byte == b'"' && !escaped;
+        escaped = byte == b'\\' && !escaped;
+        in_string || !byte.is_ascii_whitespace()
+    }));
+}

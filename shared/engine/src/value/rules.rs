@@ -1,0 +1,104 @@
+//! What a job says about values, in the form that readers consult.
+
+use std::collections::HashSet;
+
+use chrono::format::StrftimeItems;
+use indexmap::IndexMap;
+
+use super::spelled_time::epoch_scale;
+use crate::options::{DateOrder, Limits, ReadOptions};
+use crate::schema::{Column, Family, FieldPath, Reading, Rule, Type, visit};
+
+const NULL_WORDS: [&str; 7] = ["NA", "N/A", "NULL", "\\N", "#N/A", "null", "n/a"];
+
+#[derive(Debug, Clone, Default)]
+pub struct Rules {
+    pub read: ReadOptions,
+    pub limits: Limits,
+    /// The only top-level columns worth parsing, by clean name. The others are read as nulls.
+    pub wanted: Option<HashSet<String>>,
+    /// Paths whose text holds JSON, to be read as if it were nested in place.
+    pub unboxed: HashSet<String>,
+    declared: IndexMap<String, Column>,
+}
+
+impl Rules {
+    pub fn new(read: ReadOptions, limits: Limits) -> Self {
+        Self { read, limits, ..Self::default() }
+    }
+
+    /// Fixes the type of a path. The first declaration wins.
+    pub fn declare(&mut self, path: &FieldPath, ty: Type, format: Option<String>) -> Result<(), String> {
+        if let Some(format) = &format {
+            let is_pattern = format.contains('%') && StrftimeItems::new(format).parse().is_ok();
+            if !matches!(ty, Type::Date | Type::Timestamp) || !(is_pattern || epoch_scale(format).is_some()) {
+                return Err(format!(
+                    "`format: {format}` must belong to a date or timestamp, and be a pattern such as `%d/%m/%Y`, \
+                     `epoch_seconds`, `epoch_millis` or `epoch_micros`"
+                ));
+            }
+        }
+        let column = Column::declared(path.flat_name(), ty, format);
+        // A header such as `ship.to` is one column, though it reads like a path.
+        self.declared.entry(path.flat_name()).or_insert_with(|| column.clone());
+        self.declared.entry(path.to_string()).or_insert(column);
+        Ok(())
+    }
+
+    /// Applies the declarations to columns that already exist, whatever their types were.
+    pub fn impose(&self, columns: &mut [Column]) {
+        visit(columns, &mut |path, column| self.impose_at(path, column));
+    }
+
+    pub(crate) fn impose_at(&self, path: &str, column: &mut Column) {
+        if let Some(declared) = self.declared.get(path) {
+            column.impose(declared);
+        }
+    }
+
+    pub(crate) fn is_null_word(&self, text: &[u8]) -> bool {
+        match &self.read.nulls {
+            Some(words) => words.iter().any(|word| word.as_bytes() == text),
+            None => NULL_WORDS.iter().any(|word| word.as_bytes() == text),
+        }
+    }
+
+    /// The reading that the job sets for every column.
+    pub(crate) fn reading(&self, family: Family) -> Option<Reading> {
+        match (family, self.read.decimal, self.read.thousands) {
+            (Family::Number, Some(','), _) | (Family::Number, None, Some('.')) => Some(Reading::DecimalComma),
+            (Family::Number, None, None) => None,
+            (Family::Number, ..) => Some(Reading::DecimalPoint),
+            _ => self.read.date_order.map(|order| match order {
+                DateOrder::Dmy => Reading::DayFirst,
+                DateOrder::Mdy => Reading::MonthFirst,
+            }),
+        }
+    }
+}
+
+impl Column {
+    /// Takes on a declared type, and keeps what was learned beside it: spellings, and members that it leaves out.
+    pub fn impose(&mut self, declared: &Column) {
+        match (&mut self.ty, &declared.ty) {
+            (_, Type::Provisional(_)) => return,
+            (Type::Struct(members), Type::Struct(declared_members)) => impose_all(members, declared_members),
+            (Type::Array(inner), Type::Array(declared)) | (Type::Map(inner), Type::Map(declared)) => {
+                inner.impose(declared)
+            }
+            (ty, declared) => *ty = declared.clone(),
+        }
+        self.rule = Rule::Declared;
+        self.format.clone_from(&declared.format);
+    }
+}
+
+/// Imposes each declared column on its namesake, or appends it.
+pub fn impose_all(columns: &mut Vec<Column>, declared: &[Column]) {
+    for declared in declared {
+        match columns.iter_mut().find(|column| column.name == declared.name) {
+            Some(column) => column.impose(declared),
+            None => columns.push(declared.clone()),
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Replaces a column chunk's values with indices into a list of the distinct ones, where that makes it smaller.
+
+use std::hash::BuildHasher;
+
+use arrow::array::{Array, BinaryArray};
+
+/// Keeps an index within the widths that `rle` packs.
+const MOST_ENTRIES: usize = 1 << 18;
+const MOST_BYTES: usize = 2 << 20;
+/// Enough values to tell whether repeats are worth looking for.
+const TRIAL: usize = 4096;
+const UNUSED: u32 = u32::MAX;
+
+pub(super) struct Dictionary<T> {
+    pub entries: Vec<T>,
+    pub indices: Vec<u32>,
+}
+
+impl<T> Dictionary<T> {
+    fn new(total: usize) -> Self {
+        Self { entries: Vec::new(), indices: Vec::with_capacity(total) }
+    }
+
+    /// Among `n` values drawn from `k`, about `n * n / 2k` are repeats. So few repeats early on mean a large `k`.
+    fn is_promising(&self, total: usize) -> bool {
+        let (seen, distinct) = (self.indices.len(), self.entries.len());
+        let repeats = seen - distinct;
+        let hardly_repeats = seen >= TRIAL && repeats * 8 < seen && seen * seen > repeats * total;
+        !hardly_repeats && distinct <= MOST_ENTRIES.min(total * 2 / 3)
+    }
+
+    #[cold]
+    fn add(&mut self, entry: T) -> u32 {
+        self.entries.push(entry);
+        self.entries.len() as u32 - 1
+    }
+
+    /// Stops at the first block after which the dictionary no longer pays.
+    #[inline(always)]
+    fn extend<V>(
+        &mut self,
+        total: usize,
+        mut values: impl ExactSizeIterator<Item = V>,
+        mut index: impl FnMut(&mut Self, V) -> u32,
+    ) -> Option<()> {
+        let mut block = [0; 1024];
+        while values.len() > 0 {
+            let length = values.len().min(block.len());
+            for (slot, value) in block[..length].iter_mut().zip(&mut values) {
+                *slot = index(self, value);
+            }
+            self.indices.extend_from_slice(&block[..length]);
+            self.is_promising(total).then_some(())?;
+        }
+        Some(())
+    }
+}
+
+/// An open-addressed table, kept sparse so that the first probe nearly always decides.
+struct Table<K> {
+    slots: Vec<(K, u32)>,
+    used: usize,
+    hasher: foldhash::fast::RandomState,
+}
+
+impl<K: Copy + Default + Eq + std::hash::Hash> Table<K> {
+    fn new() -> Self {
+        Self { slots: vec![(K::default(), UNUSED); 256], used: 0, hasher: Default::default() }
+    }
+
+    #[inline(always)]
+    fn position(&self, key: K) -> usize {
+        let mask = self.slots.len() - 1;
+        let mut at = self.hasher.hash_one(key) as usize & mask;
+        while self.slots[at].0 != key && self.slots[at].1 != UNUSED {
+            at = (at + 1) & mask;
+        }
+        at
+    }
+
+    #[inline(always)]
+    fn index(&mut self, key: K, add: impl FnOnce() -> u32) -> u32 {
+        let at = self.position(key);
+        match self.slots[at].1 {
+            UNUSED => self.insert(at, key, add()),
+            index => index,
+        }
+    }
+
+    #[cold]
+    fn insert(&mut self, at: usize, key: K, index: u32) -> u32 {
+        self.slots[at] = (key, index);
+        self.used += 1;
+        let sparseness = if self.slots.len() < 1 << 13 { 16 } else { 3 };
+        if self.used * sparseness > self.slots.len() {
+            let larger = vec![(K::default(), UNUSED); self.slots.len() * 4];
+            for (key, index) in std::mem::replace(&mut self.slots, larger).into_iter().filter(|slot| slot.1 != UNUSED) {
+                let at = self.position(key);
+                self.slots[at] = (key, index);
+            }
+        }
+        index
+    }
+}
+
+/// `bits` tells values apart. With a narrow `range` of them, it also finds each one's index without hashing.
+pub(super) fn of_numbers<T: Copy>(
+    parts: &[&[T]],
+    bits: impl Fn(T) -> u64,
+    range: Option<(T, T)>,
+) -> Option<Dictionary<T>> {
+    let total = parts.iter().map(|part| part.len()).sum();
+    let mut dictionary = Dictionary::new(total);
+    let span = range.map(|(least, most)| (bits(least), bits(most).wrapping_sub(bits(least))));
+    if let Some((least, span)) = span.filter(|&(_, span)| span < MOST_ENTRIES.min(4 * total) as u64) {
+        let mut by_offset = vec![UNUSED; span as usize + 1];
+        for part in parts {
+            dictionary.extend(total, part.iter(), |dictionary, &value| {
+                let index = &mut by_offset[bits(value).wrapping_sub(least) as usize];
+                if *index == UNUSED {
+                    *index = dictionary.add(value);
+                }
+                *index
+            })?;
+        }
+    } else {
+        let mut table = Table::new();
+        for part in parts {
+            dictionary
+                .extend(total, part.iter(), |dictionary, &value| table.index(bits(value), || dictionary.add(value)))?;
+        }
+    }
+    Some(dictionary)
+}
+
+pub(super) fn of_bytes(parts: &[BinaryArray]) -> Option<Dictionary<&[u8]>> {
+    let total = parts.iter().map(Array::len).sum();
+    let mut dictionary: Dictionary<&[u8]> = Dictionary::new(total);
+    let mut short = Table::<(u64, u64)>::new();
+    let mut long = foldhash::HashMap::<&[u8], u32>::default();
+    let mut size = 0;
+    for part in parts {
+        let data = part.value_data();
+        let known = dictionary.entries.len();
+        dictionary.extend(total, part.value_offsets().windows(2), |dictionary, ends| {
+            let (start, end) = (ends[0] as usize, ends[1] as usize);
+            if end - start < 16 {
+                short.index(short_key(data, start, end - start), || dictionary.add(&data[start..end]))
+            } else {
+                *long.entry(&data[start..end]).or_insert_with(|| dictionary.add(&data[start..end]))
+            }
+        })?;
+        size += dictionary.entries[known..].iter().map(|entry| entry.len()).sum::<usize>();
+        (size <= MOST_BYTES).then_some(())?;
+    }
+    Some(dictionary)
+}
+
+/// A value under sixteen bytes, with its length in the last.
+#[inline(always)]
+fn short_key(data: &[u8], start: usize, length: usize) -> (u64, u64) {
+    const MASKS: [u128; 16] = {
+        let mut masks = [0; 16];
+        let mut length = 0;
+        while length < 16 {
+            masks[length] = (1 << (8 * length)) - 1;
+            length += 1;
+        }
+        masks
+    };
+    let bytes = data[start..].first_chunk::<16>().copied().unwrap_or_else(|| {
+        let mut padded = [0; 16];
+        padded[..length].copy_from_slice(&data[start..start + length]);
+        padded
+    });
+    let key = u128::from_le_bytes(bytes) & MASKS[length];
+    (key as u64, (key >> 64) as u64 | (length as u64) << 56)
+}

@@ -1,0 +1,38 @@
+//! Arrow to Parquet.
+//!
+//! Pages are encoded here, because that is where the time goes: `levels` flattens a column, `values` and
+//! `dictionary` encode each leaf, `rle` packs small integers and `pages` frames and compresses them. The `parquet`
+//! crate writes page headers and footers, and does all reading.
+
+mod dictionary;
+mod file;
+mod gather;
+mod levels;
+mod open_files;
+mod pages;
+mod rewrite;
+mod rle;
+mod spill;
+mod table;
+mod values;
+
+use std::io::{self, Write};
+
+pub use self::file::{Provenance, Run};
+pub use self::open_files::WrittenFile;
+pub use self::rewrite::{StoredFile, read_rows, rewrite};
+pub(crate) use self::table::TableWriter;
+
+/// A file being written. It exists only once it is finished.
+pub trait Sink: Write + Send {
+    fn finish(self: Box<Self>) -> io::Result<()>;
+}
+
+/// Where a conversion puts its files until they are committed.
+pub trait Staging {
+    /// A new file, and the name that it will have.
+    fn create(&self) -> io::Result<(String, Box<dyn Sink>)>;
+
+    /// A finished file, for reading.
+    fn fetch(&self, name: &str) -> io::Result<std::fs::File>;
+}

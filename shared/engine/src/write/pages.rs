@@ -1,0 +1,230 @@
+//! Encodes one column of a row group as compressed pages, ready to be appended to a file.
+
+use std::io::Write;
+use std::ops::Range;
+use std::rc::Rc;
+
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::datatypes::DataType;
+use bytes::Bytes;
+use parquet::basic::Encoding;
+use parquet::column::page::{CompressedPage, Page, PageWriter};
+use parquet::column::writer::ColumnCloseResult;
+use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
+use parquet::schema::types::ColumnDescPtr;
+
+use super::file::FileLayout;
+use super::levels::{Leaf, Levels, leaves};
+use super::rle;
+use super::values::{self, Encoded};
+use crate::Result;
+use crate::cast::conform;
+use crate::options::{Compression, WriteOptions};
+
+/// A page ends at whichever of these it passes first.
+const PAGE_BYTES: usize = 512 << 10;
+const PAGE_ENTRIES: usize = 64 << 10;
+/// Pages break only between slices of rows, so slices are kept well under a page.
+const SLICE_ROWS: usize = 8 << 10;
+
+/// The pages of one leaf.
+pub(super) struct EncodedChunk {
+    pub pages: Bytes,
+    pub summary: ColumnCloseResult,
+}
+
+/// Encodes the arrays, in order, as top-level column `column` of the layout.
+pub(super) fn encode_column(arrays: &[ArrayRef], layout: &FileLayout, column: usize) -> Result<Vec<EncodedChunk>> {
+    let descriptors = layout.leaves_of(column);
+    let mut parts: Vec<Vec<Leaf>> = descriptors.iter().map(|_| Vec::new()).collect();
+    for array in arrays {
+        let array = conform(array, layout.stored.field(column).data_type())?;
+        let slice_rows = slice_rows(&array);
+        for start in (0..array.len()).step_by(slice_rows) {
+            let slice = array.slice(start, slice_rows.min(array.len() - start));
+            leaves(&slice)?.into_iter().zip(&mut parts).for_each(|(leaf, parts)| parts.push(leaf));
+        }
+    }
+    let rows = arrays.iter().map(|array| array.len() as u64).sum();
+    let mut compressor = Compressor::new(layout.options.compression)?;
+    parts
+        .iter()
+        .zip(descriptors)
+        .map(|(parts, leaf)| encode_leaf(parts, leaf, rows, layout.options, &mut compressor))
+        .collect()
+}
+
+fn slice_rows(array: &ArrayRef) -> usize {
+    (PAGE_BYTES * array.len() / plain_size(array).max(1)).clamp(1, SLICE_ROWS)
+}
+
+/// Roughly.
+fn plain_size(array: &ArrayRef) -> usize {
+    let spanned = |offsets: &[i32]| (offsets[offsets.len() - 1] - offsets[0]) as usize;
+    let share = |offsets: &[i32], values: &ArrayRef| plain_size(values) * spanned(offsets) / values.len().max(1);
+    match array.data_type() {
+        DataType::Utf8 => 4 * array.len() + spanned(array.as_string::<i32>().value_offsets()),
+        DataType::Binary => 4 * array.len() + spanned(array.as_binary::<i32>().value_offsets()),
+        DataType::Struct(_) => array.as_struct().columns().iter().map(plain_size).max().unwrap_or(0),
+        DataType::List(_) => share(array.as_list::<i32>().value_offsets(), array.as_list::<i32>().values()),
+        DataType::Map(..) => share(array.as_map().value_offsets(), array.as_map().values()),
+        other => other.primitive_width().unwrap_or(1) * array.len(),
+    }
+}
+
+fn encode_leaf(
+    parts: &[Leaf],
+    leaf: &ColumnDescPtr,
+    rows: u64,
+    options: WriteOptions,
+    compressor: &mut Compressor,
+) -> Result<EncodedChunk> {
+    let entries: usize = parts.iter().map(|part| part.levels.entries).sum();
+    let nulls = entries - parts.iter().map(|part| part.values.len()).sum::<usize>();
+    let arrays = parts.iter().map(|part| part.values.clone()).collect();
+    let (encoded, statistics) = values::encode(arrays, leaf, nulls as u64, options.timestamps)?;
+    let is_plain = matches!(encoded, Encoded::Plain(_));
+    let encoding = if is_plain { Encoding::PLAIN } else { Encoding::RLE_DICTIONARY };
+
+    let mut sink = TrackedWrite::new(Vec::new());
+    let mut writer = SerializedPageWriter::new(&mut sink);
+    let (mut plain_total, mut data_offset) = (0, 0);
+    if let Encoded::Indexed { page, entries, .. } = &encoded {
+        let (buf, num_values) = (compressor.compress(page)?, *entries as u32);
+        let compressed = Page::DictionaryPage { buf, num_values, encoding: Encoding::PLAIN, is_sorted: false };
+        let written = writer.write_page(CompressedPage::new(compressed, page.len()))?;
+        (plain_total, data_offset) = (written.uncompressed_size, written.bytes_written);
+    }
+    let (mut body, mut values_done) = (Vec::new(), 0);
+    for range in page_ranges(parts, is_plain) {
+        let page = &parts[range.clone()];
+        body.clear();
+        write_levels(page, |levels| &levels.repetition, leaf.max_rep_level() as u8, &mut body);
+        write_levels(page, |levels| &levels.definition, leaf.max_def_level() as u8, &mut body);
+        match &encoded {
+            Encoded::Plain(write) => write(range, &mut body),
+            Encoded::Indexed { entries, indices, .. } => {
+                let count: usize = page.iter().map(|part| part.values.len()).sum();
+                let indices = &indices[values_done..values_done + count];
+                // Indices are given out in order, so early pages need fewer bits.
+                let largest =
+                    if *entries > 256 { indices.iter().copied().max().unwrap_or(0) as usize } else { entries - 1 };
+                let width = rle::bit_width(largest).max(1);
+                body.push(width as u8);
+                rle::encode(indices, width, &mut body);
+                values_done += count;
+            }
+        }
+        let compressed = Page::DataPage {
+            buf: compressor.compress(&body)?,
+            num_values: page.iter().map(|part| part.levels.entries as u32).sum(),
+            encoding,
+            def_level_encoding: Encoding::RLE,
+            rep_level_encoding: Encoding::RLE,
+            statistics: None,
+        };
+        plain_total += writer.write_page(CompressedPage::new(compressed, body.len()))?.uncompressed_size;
+    }
+    let pages = Bytes::from(sink.into_inner()?);
+    let metadata = ColumnChunkMetaData::builder(leaf.clone())
+        .set_compression(compressor.codec())
+        .set_encodings(vec![Encoding::PLAIN, Encoding::RLE, encoding])
+        .set_num_values(entries as i64)
+        .set_total_compressed_size(pages.len() as i64)
+        .set_total_uncompressed_size(plain_total as i64)
+        .set_dictionary_page_offset((!is_plain).then_some(0))
+        .set_data_page_offset(data_offset as i64)
+        .set_statistics(statistics)
+        .build()?;
+    Ok(EncodedChunk { summary: summary_of(metadata, rows), pages })
+}
+
+pub(super) fn summary_of(metadata: ColumnChunkMetaData, rows: u64) -> ColumnCloseResult {
+    let bytes_written = metadata.compressed_size() as u64;
+    ColumnCloseResult {
+        bytes_written,
+        rows_written: rows,
+        metadata,
+        bloom_filter: None,
+        column_index: None,
+        offset_index: None,
+    }
+}
+
+fn page_ranges(parts: &[Leaf], is_plain: bool) -> Vec<Range<usize>> {
+    let mut ranges = Vec::new();
+    let (mut start, mut entries, mut bytes) = (0, 0, 0);
+    for (index, part) in parts.iter().enumerate() {
+        entries += part.levels.entries;
+        bytes += if is_plain { plain_size(&part.values) } else { 0 };
+        if entries >= PAGE_ENTRIES || bytes >= PAGE_BYTES || index + 1 == parts.len() {
+            ranges.push(start..index + 1);
+            (start, entries, bytes) = (index + 1, 0, 0);
+        }
+    }
+    ranges
+}
+
+/// A part without levels has `deepest` for every entry.
+fn write_levels(page: &[Leaf], kind: fn(&Levels) -> &Option<Rc<[u8]>>, deepest: u8, out: &mut Vec<u8>) {
+    if deepest == 0 {
+        return;
+    }
+    let (start, width) = (out.len() + 4, rle::bit_width(deepest.into()));
+    out.resize(start, 0);
+    if page.iter().all(|part| kind(&part.levels).is_none()) {
+        rle::write_run(deepest.into(), page.iter().map(|part| part.levels.entries).sum(), width, out);
+    } else {
+        let mut joined = Vec::new();
+        for part in page {
+            match kind(&part.levels) {
+                Some(levels) => joined.extend_from_slice(levels),
+                None => joined.resize(joined.len() + part.levels.entries, deepest),
+            }
+        }
+        rle::encode(&joined, width, out);
+    }
+    let length = (out.len() - start) as u32;
+    out[start - 4..start].copy_from_slice(&length.to_le_bytes());
+}
+
+enum Compressor {
+    Snappy(Box<snap::raw::Encoder>),
+    Zstd(zstd::bulk::Compressor<'static>),
+    Gzip,
+    None,
+}
+
+impl Compressor {
+    fn new(compression: Compression) -> Result<Self> {
+        Ok(match compression {
+            Compression::Snappy => Self::Snappy(Box::new(snap::raw::Encoder::new())),
+            Compression::Zstd => Self::Zstd(zstd::bulk::Compressor::new(1)?),
+            Compression::Gzip => Self::Gzip,
+            Compression::None => Self::None,
+        })
+    }
+
+    fn codec(&self) -> parquet::basic::Compression {
+        match self {
+            Self::Snappy(_) => parquet::basic::Compression::SNAPPY,
+            Self::Zstd(_) => parquet::basic::Compression::ZSTD(Default::default()),
+            Self::Gzip => parquet::basic::Compression::GZIP(Default::default()),
+            Self::None => parquet::basic::Compression::UNCOMPRESSED,
+        }
+    }
+
+    fn compress(&mut self, page: &[u8]) -> std::io::Result<Bytes> {
+        Ok(Bytes::from(match self {
+            Self::Snappy(encoder) => encoder.compress_vec(page)?,
+            Self::Zstd(encoder) => encoder.compress(page)?,
+            Self::Gzip => {
+                let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+                encoder.write_all(page)?;
+                encoder.finish()?
+            }
+            Self::None => page.to_vec(),
+        }))
+    }
+}

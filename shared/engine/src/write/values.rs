@@ -1,0 +1,227 @@
+//! The values of one leaf's column chunk: their statistics, their dictionary if one pays, and their plain encoding.
+
+use arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, BinaryArray, BooleanBufferBuilder};
+use arrow::buffer::ScalarBuffer;
+use arrow::datatypes::{DataType, Decimal128Type, Float32Type, Float64Type, Int32Type, Int64Type};
+use parquet::basic::Type as Physical;
+use parquet::data_type::ByteArray;
+use parquet::file::statistics::{Statistics, ValueStatistics};
+use parquet::schema::types::ColumnDescriptor;
+
+use super::dictionary;
+use crate::Result;
+use crate::options::TimestampUnit;
+
+/// Longer bounds are shortened, to keep footers small.
+const LONGEST_BOUND: usize = 64;
+
+/// Appends the plain encoding of a range of the parts.
+type PlainWriter = Box<dyn Fn(std::ops::Range<usize>, &mut Vec<u8>)>;
+
+pub(super) enum Encoded {
+    Plain(PlainWriter),
+    Indexed { page: Vec<u8>, entries: usize, indices: Vec<u32> },
+}
+
+/// `parts` hold no nulls.
+pub(super) fn encode(
+    parts: Vec<ArrayRef>,
+    leaf: &ColumnDescriptor,
+    nulls: u64,
+    unit: TimestampUnit,
+) -> Result<(Encoded, Statistics)> {
+    fn natives<T: ArrowPrimitiveType>(parts: &[ArrayRef]) -> Result<Vec<ScalarBuffer<T::Native>>> {
+        parts.iter().map(|part| Ok(unscaled(part, &T::DATA_TYPE)?.as_primitive::<T>().values().clone())).collect()
+    }
+    let is_timestamp = parts.first().is_some_and(|part| matches!(part.data_type(), DataType::Timestamp(..)));
+    Ok(match leaf.physical_type() {
+        Physical::BOOLEAN => booleans(parts, nulls),
+        Physical::INT32 => numbers(natives::<Int32Type>(&parts)?, nulls),
+        Physical::INT64 if is_timestamp && unit == TimestampUnit::Millis => {
+            let to_millis = |part: &ScalarBuffer<i64>| part.iter().map(|micros| micros.div_euclid(1000)).collect();
+            numbers(natives::<Int64Type>(&parts)?.iter().map(to_millis).collect(), nulls)
+        }
+        Physical::INT64 | Physical::INT96 => numbers(natives::<Int64Type>(&parts)?, nulls),
+        Physical::FLOAT => numbers(natives::<Float32Type>(&parts)?, nulls),
+        Physical::DOUBLE => numbers(natives::<Float64Type>(&parts)?, nulls),
+        Physical::BYTE_ARRAY => {
+            let as_binary =
+                |part: &ArrayRef| Ok(arrow::compute::cast(part, &DataType::Binary)?.as_binary::<i32>().clone());
+            byte_arrays(parts.iter().map(as_binary).collect::<Result<_>>()?, nulls)
+        }
+        Physical::FIXED_LEN_BYTE_ARRAY => long_decimals(parts, leaf.type_length() as usize, nulls),
+    })
+}
+
+/// Casts to a physical type. A decimal keeps its digits and loses its point.
+fn unscaled(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    Ok(match array.as_primitive_opt::<Decimal128Type>() {
+        Some(decimals) => arrow::compute::cast(&decimals.unary::<_, Int64Type>(|units| units as i64), to)?,
+        None => arrow::compute::cast(array, to)?,
+    })
+}
+
+trait Number: arrow::datatypes::ArrowNativeType + bytemuck::Pod {
+    /// An integer that orders as the number does, and from which the number can be had back.
+    fn rank(self) -> i64;
+    fn from_rank(rank: i64) -> Self;
+    fn statistics(bounds: Option<(Self, Self)>, nulls: u64) -> Statistics;
+}
+
+macro_rules! integer {
+    ($type:ty, $variant:ident) => {
+        impl Number for $type {
+            fn rank(self) -> i64 {
+                self.into()
+            }
+
+            fn from_rank(rank: i64) -> Self {
+                rank as _
+            }
+
+            fn statistics(bounds: Option<(Self, Self)>, nulls: u64) -> Statistics {
+                Statistics::$variant(bounded(bounds, nulls))
+            }
+        }
+    };
+}
+
+macro_rules! float {
+    ($type:ty, $signed:ty, $variant:ident) => {
+        impl Number for $type {
+            fn rank(self) -> i64 {
+                let bits = self.to_bits() as $signed;
+                (if bits < 0 { bits ^ <$signed>::MAX } else { bits }).into()
+            }
+
+            fn from_rank(rank: i64) -> Self {
+                let rank = rank as $signed;
+                Self::from_bits((if rank < 0 { rank ^ <$signed>::MAX } else { rank }) as _)
+            }
+
+            /// A NaN ranks beyond the infinities. Readers disagree on bounds beside one, so then there are none.
+            fn statistics(bounds: Option<(Self, Self)>, nulls: u64) -> Statistics {
+                let bounds = bounds.filter(|(least, most)| !least.is_nan() && !most.is_nan());
+                Statistics::$variant(bounded(bounds, nulls).with_nan_count(bounds.map(|_| 0)))
+            }
+        }
+    };
+}
+
+integer!(i32, Int32);
+integer!(i64, Int64);
+float!(f32, i32, Float);
+float!(f64, i64, Double);
+
+fn bounded<T>(bounds: Option<(T, T)>, nulls: u64) -> ValueStatistics<T> {
+    let (least, most) = bounds.unzip();
+    ValueStatistics::new(least, most, None, Some(nulls), false)
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+fn rank_bounds<T: Number>(values: &[T], bounds: (i64, i64)) -> (i64, i64) {
+    values.iter().fold(bounds, |(least, most), value| (least.min(value.rank()), most.max(value.rank())))
+}
+
+fn numbers<T: Number>(parts: Vec<ScalarBuffer<T>>, nulls: u64) -> (Encoded, Statistics) {
+    let slices: Vec<&[T]> = parts.iter().map(|part| &part[..]).collect();
+    let (least, most) = slices.iter().fold((i64::MAX, i64::MIN), |bounds, slice| rank_bounds(slice, bounds));
+    let bounds = (least <= most).then(|| (T::from_rank(least), T::from_rank(most)));
+    let dictionary = bounds.and_then(|_| dictionary::of_numbers(&slices, |value| value.rank() as u64, bounds));
+    let encoded = match dictionary {
+        Some(dictionary::Dictionary { entries, indices }) => {
+            Encoded::Indexed { page: bytemuck::cast_slice(&entries).to_vec(), entries: entries.len(), indices }
+        }
+        None => Encoded::Plain(Box::new(move |range, out| {
+            parts[range].iter().for_each(|part| out.extend_from_slice(bytemuck::cast_slice(part)));
+        })),
+    };
+    (encoded, T::statistics(bounds, nulls))
+}
+
+fn booleans(parts: Vec<ArrayRef>, nulls: u64) -> (Encoded, Statistics) {
+    let any_true = parts.iter().any(|part| part.as_boolean().true_count() > 0);
+    let any_false = parts.iter().any(|part| part.as_boolean().false_count() > 0);
+    let plain = move |range: std::ops::Range<usize>, out: &mut Vec<u8>| {
+        let mut bits = BooleanBufferBuilder::new(0);
+        parts[range].iter().for_each(|part| bits.append_buffer(part.as_boolean().values()));
+        out.extend_from_slice(bits.as_slice());
+    };
+    let bounds = (any_true || any_false).then_some((!any_false, any_true));
+    (Encoded::Plain(Box::new(plain)), Statistics::Boolean(bounded(bounds, nulls)))
+}
+
+fn long_decimals(parts: Vec<ArrayRef>, length: usize, nulls: u64) -> (Encoded, Statistics) {
+    let all = || parts.iter().flat_map(|part| part.as_primitive::<Decimal128Type>().values());
+    let bound = |units: &i128| ByteArray::from(units.to_be_bytes()[16 - length..].to_vec()).into();
+    let statistics = Statistics::FixedLenByteArray(bounded(all().min().map(bound).zip(all().max().map(bound)), nulls));
+    let plain = move |range: std::ops::Range<usize>, out: &mut Vec<u8>| {
+        for units in parts[range].iter().flat_map(|part| part.as_primitive::<Decimal128Type>().values()) {
+            out.extend_from_slice(&units.to_be_bytes()[16 - length..]);
+        }
+    };
+    (Encoded::Plain(Box::new(plain)), statistics)
+}
+
+fn byte_arrays(parts: Vec<BinaryArray>, nulls: u64) -> (Encoded, Statistics) {
+    if let Some(dictionary::Dictionary { entries, indices }) =
+        dictionary::of_bytes(&parts).filter(|found| !found.entries.is_empty())
+    {
+        let mut page = Vec::new();
+        for entry in &entries {
+            page.extend_from_slice(&(entry.len() as u32).to_le_bytes());
+            page.extend_from_slice(entry);
+        }
+        let statistics = byte_statistics(entries.iter().copied(), nulls);
+        return (Encoded::Indexed { page, entries: entries.len(), indices }, statistics);
+    }
+    let statistics = byte_statistics(parts.iter().flat_map(|part| (0..part.len()).map(|row| part.value(row))), nulls);
+    (
+        Encoded::Plain(Box::new(move |range, out| parts[range].iter().for_each(|part| write_prefixed(part, out)))),
+        statistics,
+    )
+}
+
+fn write_prefixed(part: &BinaryArray, out: &mut Vec<u8>) {
+    // Values up to this long are copied as one fixed block, which is cheaper than a call to `memcpy`.
+    const BLOCK: usize = 64;
+    let (offsets, data) = (part.value_offsets(), part.value_data());
+    let mut at = out.len();
+    out.resize(at + 4 * part.len() + (offsets[part.len()] - offsets[0]) as usize + BLOCK, 0);
+    for ends in offsets.windows(2) {
+        let (start, length) = (ends[0] as usize, (ends[1] - ends[0]) as usize);
+        out[at..at + 4].copy_from_slice(&(length as u32).to_le_bytes());
+        at += 4;
+        match data.get(start..start + BLOCK) {
+            Some(block) if length <= BLOCK => out[at..at + BLOCK].copy_from_slice(block),
+            _ => out[at..at + length].copy_from_slice(&data[start..start + length]),
+        }
+        at += length;
+    }
+    out.truncate(at);
+}
+
+fn byte_statistics<'a>(mut values: impl Iterator<Item = &'a [u8]>, nulls: u64) -> Statistics {
+    let Some(first) = values.next() else { return Statistics::ByteArray(bounded(None, nulls)) };
+    // Most values are ruled out by their first eight bytes, without a call to `memcmp`.
+    let head = |value: &[u8]| value.first_chunk().map(|head| u64::from_be_bytes(*head));
+    let (least, most) =
+        values.fold((first, first), |(least, most), value| match (head(least), head(value), head(most)) {
+            (Some(low), Some(own), Some(high)) if low < own && own < high => (least, most),
+            _ => (least.min(value), most.max(value)),
+        });
+    // Cutting before an ASCII byte keeps text valid, and raising one keeps it valid too.
+    let cut = |value: &[u8]| value.iter().take(LONGEST_BOUND).rposition(|&byte| byte < 0x7f);
+    let (least_exact, most_exact) = (least.len() <= LONGEST_BOUND, most.len() <= LONGEST_BOUND);
+    let least = if least_exact { least } else { &least[..cut(least).unwrap_or(0)] };
+    let most = if most_exact {
+        Some(most.to_vec())
+    } else {
+        cut(most).map(|last| [&most[..last], &[most[last] + 1]].concat())
+    };
+    let bounds = most.map(|most| (ByteArray::from(least.to_vec()), ByteArray::from(most)));
+    let is_bounded = bounds.is_some();
+    Statistics::ByteArray(
+        bounded(bounds, nulls).with_min_is_exact(least_exact && is_bounded).with_max_is_exact(most_exact),
+    )
+}
