@@ -49,3 +49,13 @@ impl From<Error> for std::io::Error {
         Self::other(error)
     }
 }
+
+impl From<inlay_engine::Error> for Error {
+    fn from(error: inlay_engine::Error) -> Self {
+        match error {
+            inlay_engine::Error::BadObject(message) => Self::Permanent(message),
+            inlay_engine::Error::Source(error) => Self::from_io(&error, "could not read it"),
+            inlay_engine::Error::Output(error) => Self::from_io(&error, "could not write Parquet"),
+        }
+    }
+}

@@ -1,7 +1,21 @@
 //! Jobs, stores, catalogs and the commit protocol.
+//!
+//! A [`Lake`] takes a [`Job`] and some objects through claim, stage, commit and finish (`load`), keeping a receipt for
+//! each source (`ledger`) and one record for each table (`table`). `docs/guarantees.md` argues why that is exactly once.
 
+pub mod admin;
 pub mod catalog;
 mod error;
+pub mod job;
+mod lake;
+mod ledger;
+mod load;
+mod records;
+mod report;
 pub mod store;
+mod table;
 
 pub use error::{Error, Result};
+pub use job::{Function, Job, Jobs};
+pub use lake::{Lake, Options, Planner, Progress};
+pub use report::{Failure, Report};

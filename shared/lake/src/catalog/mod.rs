@@ -1,9 +1,12 @@
 //! Where query engines look tables up.
 
+mod embedded;
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::embedded::EmbeddedCatalog;
 use crate::Result;
 
 pub const PARQUET_INPUT_FORMAT: &str = "org.apache.hadoop.hive.ql.io.parquet.MapredParquetInputFormat";

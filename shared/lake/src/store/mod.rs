@@ -1,5 +1,8 @@
 //! Where objects live. Every place is named by a full URL: `s3://bucket/key`, or an absolute path.
 
+mod helpers;
+mod local;
+
 use std::io::{Read, Write};
 use std::ops::Range;
 use std::time::Duration;
@@ -7,6 +10,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
 
+pub use self::local::LocalStore;
 use crate::Result;
 
 /// One version of one object.
@@ -76,7 +80,16 @@ pub trait Store: Send + Sync {
         Utc::now()
     }
 
+    /// Thirty-two hexadecimal digits that sort by time.
+    fn unique_id(&self) -> String {
+        uuid::Uuid::now_v7().simple().to_string()
+    }
+
     fn pause(&self, duration: Duration) {
         std::thread::sleep(duration);
     }
+}
+
+pub fn is_local(url: &str) -> bool {
+    url.starts_with('/')
 }

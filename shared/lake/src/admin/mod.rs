@@ -1,0 +1,34 @@
+//! What an operator does to a table besides loading it.
+
+mod describe;
+mod drop;
+mod rebuild;
+mod rejects;
+mod retype;
+
+pub use self::rejects::{RejectExample, RejectGroup, Rejects};
+use crate::table::TableRecord;
+use crate::{Error, Lake, Result};
+
+impl Lake {
+    /// The tables that have a ledger, whether or not an object has loaded yet.
+    pub fn tables_with_ledger(&self) -> Result<Vec<String>> {
+        let mut tables = self.recorded_tables()?;
+        tables.sort();
+        Ok(tables)
+    }
+
+    fn existing_record(&self, table: &str) -> Result<TableRecord> {
+        self.find_record(table)?.ok_or_else(|| self.no_such_table(table))
+    }
+
+    fn no_such_table(&self, table: &str) -> Error {
+        let names = self.catalog.table_names().unwrap_or_default();
+        let meant =
+            inlay_engine::schema::nearest(table, names.iter().map(String::as_str).filter(|name| *name != table));
+        let hint = meant.map_or("`inlay describe` lists the tables; check --database too".to_owned(), |meant| {
+            format!("did you mean `{meant}`?")
+        });
+        Error::Permanent(format!("{} has no table `{table}`; {hint}", self.url))
+    }
+}

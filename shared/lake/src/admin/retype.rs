@@ -1,0 +1,91 @@
+//! Changes a column's type on request, which is the only way once a table has settled.
+
+use inlay_engine::Rules;
+use inlay_engine::cast::parse;
+use inlay_engine::schema::{Column, FieldPath, Schema, Type, join, nearest, needs_reread, needs_rewrite, visit};
+use inlay_engine::write::read_rows;
+
+use crate::table::{TableRecord, is_our_file};
+use crate::{Error, Lake, Report, Result};
+
+impl Lake {
+    /// The type must be wider than the column's, or the column must be text whose every value fits.
+    pub fn retype(&self, table: &str, path: &FieldPath, ty: &Type) -> Result<Report> {
+        let seen = self.existing_record(table)?;
+        let wanted = retyped(&seen, table, path, ty)?;
+        let mut widened = seen.columns.clone();
+        join(&mut widened, &wanted);
+        if needs_rewrite(&widened, &wanted) {
+            self.check_values_fit(table, &seen, &wanted, path)?;
+        }
+        self.update_record(table, &seen.id, |record| {
+            if record.type_epoch != seen.type_epoch && retyped(record, table, path, ty)? != record.columns {
+                return Err(Error::Permanent(format!(
+                    "the types of table `{table}` changed meanwhile; run the command again"
+                )));
+            }
+            let mut next = TableRecord { columns: retyped(record, table, path, ty)?, ..record.clone() };
+            let rereads = *ty == Type::String && needs_reread(&record.columns, &next.columns);
+            let rewrites = needs_rewrite(&record.columns, &next.columns);
+            self.note_change(record, &mut next, rewrites, rereads);
+            // A job with steps learns its input again, now that its output may differ.
+            next.inputs.clear();
+            *record = next;
+            Ok(())
+        })?;
+        let mut report = Report { tables: [table.to_owned()].into(), ..Report::default() };
+        self.sync_catalog(table, &seen.id, None)?;
+        self.repair(table, &mut report)?;
+        Ok(report)
+    }
+
+    fn check_values_fit(&self, table: &str, record: &TableRecord, wanted: &Schema, path: &FieldPath) -> Result<()> {
+        let Some(column) = wanted.iter().find(|column| column.name == path.0[0]) else { return Ok(()) };
+        let files = self
+            .store
+            .list(&self.location(table, record))
+            .filter(|object| object.as_ref().map_or(true, |object| is_our_file(&object.url)));
+        for object in files {
+            let object = object?;
+            for batch in read_rows(self.store.download(&object)?, Some(&[&column.name]))? {
+                for values in batch?.columns() {
+                    let mut contract = Column::declared(&column.name, column.ty.clone(), None);
+                    let (parsed, misfits) = parse(values, &mut contract, &Rules::default())?;
+                    let rounds = column.ty == Type::Double
+                        && *inlay_engine::cast::to_text(&parsed)?.value_data()
+                            != *inlay_engine::cast::to_text(values)?.value_data()
+                        && values.data_type().is_integer();
+                    if !misfits.is_empty() || rounds || contract.ty.to_string() != column.ty.to_string() {
+                        return Err(Error::Permanent(format!(
+                            "table `{table}` is unchanged: {} has a value of `{path}` that doesn't fit the type",
+                            object.url
+                        )));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn retyped(record: &TableRecord, table: &str, path: &FieldPath, ty: &Type) -> Result<Schema> {
+    let (mut columns, path) = (record.columns.clone(), path.to_string());
+    let mut paths = Vec::new();
+    visit(&mut columns, &mut |at, column| {
+        if at == path && column.ty.to_string() != ty.to_string() {
+            (column.ty, column.reading) = (ty.clone(), None);
+        }
+        paths.push(at.to_owned());
+    });
+    if record.keys.iter().any(|key| key.name == path) || record.declared.contains(&path) {
+        return Err(Error::Usage(format!(
+            "`{path}` is a partition key, or has its type from the catalog, so it can't be retyped here"
+        )));
+    }
+    if !paths.contains(&path) {
+        let hint = nearest(&path, paths.iter().map(String::as_str))
+            .map_or(String::new(), |meant| format!("; did you mean `{meant}`?"));
+        return Err(Error::Usage(format!("table `{table}` has no column `{path}`{hint}")));
+    }
+    Ok(columns)
+}

@@ -1,0 +1,166 @@
+//! A catalog kept in the lake itself, for use without Glue.
+//!
+//! Locations inside the lake are stored relative to it, so that the lake can be moved.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use twox_hash::XxHash64;
+
+use super::{Catalog, CatalogColumn, CatalogPartition, CatalogTable, PARQUET_SERDE};
+use crate::store::{Condition, Store};
+use crate::{Error, Result, records};
+
+/// A batch rewrites only the shards that its new partitions fall in.
+const SHARDS: u64 = 16;
+
+pub struct EmbeddedCatalog {
+    store: Arc<dyn Store>,
+    lake: String,
+}
+
+/// Partitions nearly always share their columns, so each list of them is stored once.
+#[derive(Default, Serialize, Deserialize)]
+struct Shard {
+    groups: Vec<Group>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Group {
+    columns: Vec<CatalogColumn>,
+    /// Values and location.
+    partitions: Vec<(Vec<String>, String)>,
+}
+
+impl EmbeddedCatalog {
+    pub fn new(store: Arc<dyn Store>, lake_url: &str) -> Self {
+        Self { store, lake: format!("{}/", lake_url.trim_end_matches('/')) }
+    }
+
+    fn table_url(&self, table: &str) -> String {
+        format!("{}_inlay/catalog/tables/{table}.json", self.lake)
+    }
+
+    fn shards_folder(&self, table: &str) -> String {
+        format!("{}_inlay/catalog/partitions/{table}/", self.lake)
+    }
+
+    fn shard_url(&self, table: &str, values: &[String]) -> String {
+        format!("{}{:x}.json", self.shards_folder(table), XxHash64::oneshot(0, values.join("/").as_bytes()) % SHARDS)
+    }
+
+    fn relative(&self, location: &str) -> String {
+        location.strip_prefix(&self.lake).map_or_else(|| location.to_owned(), |inside| format!("./{inside}"))
+    }
+
+    fn absolute(&self, location: &str) -> String {
+        location.strip_prefix("./").map_or_else(|| location.to_owned(), |inside| format!("{}{inside}", self.lake))
+    }
+
+    fn read_shards(&self, urls: Vec<String>, wanted: impl Fn(&[String]) -> bool) -> Result<Vec<CatalogPartition>> {
+        let shards = self.store.try_each(urls, |url| records::read::<Shard>(&*self.store, &url))?;
+        let mut found = Vec::new();
+        for Group { columns, partitions } in shards.into_iter().flatten().flat_map(|(shard, _)| shard.groups) {
+            let partition = |(values, location): (_, String)| CatalogPartition {
+                values,
+                location: self.absolute(&location),
+                columns: columns.clone(),
+            };
+            found.extend(partitions.into_iter().filter(|(values, _)| wanted(values)).map(partition));
+        }
+        Ok(found)
+    }
+
+    /// Adds the partitions that are missing or, if `existing`, replaces those that aren't.
+    fn write_partitions(&self, table: &str, partitions: &[CatalogPartition], existing: bool) -> Result<()> {
+        let mut by_shard: BTreeMap<String, Vec<&CatalogPartition>> = BTreeMap::new();
+        partitions.iter().for_each(|partition| {
+            by_shard.entry(self.shard_url(table, &partition.values)).or_default().push(partition)
+        });
+        let change = |url: &str, partitions: &[&CatalogPartition]| {
+            let (shard, version) = records::read::<Shard>(&*self.store, url)?.unzip();
+            let mut groups = shard.unwrap_or_default().groups;
+            let present: HashSet<_> =
+                groups.iter().flat_map(|group| &group.partitions).map(|(values, _)| values).collect();
+            let changed: BTreeMap<_, _> = (partitions.iter().map(|partition| (&partition.values, *partition)))
+                .filter(|(values, _)| present.contains(values) == existing)
+                .collect();
+            groups.iter_mut().for_each(|group| group.partitions.retain(|(values, _)| !changed.contains_key(values)));
+            for CatalogPartition { values, location, columns } in changed.into_values() {
+                let entry = (values.clone(), self.relative(location));
+                match groups.iter_mut().find(|group| group.columns == *columns) {
+                    Some(group) => group.partitions.push(entry),
+                    None => groups.push(Group { columns: columns.clone(), partitions: vec![entry] }),
+                }
+            }
+            groups.retain(|group| !group.partitions.is_empty());
+            records::write(&*self.store, url, &Shard { groups }, records::unchanged(version))
+        };
+        self.store
+            .try_each(by_shard, |(url, partitions)| records::retry(&*self.store, || change(&url, &partitions)))
+            .map(drop)
+    }
+}
+
+impl Catalog for EmbeddedCatalog {
+    fn database(&self) -> Option<&str> {
+        None
+    }
+
+    fn table_names(&self) -> Result<Vec<String>> {
+        let folder = format!("{}_inlay/catalog/tables/", self.lake);
+        let name = |url: &String| Some(url.strip_prefix(&folder)?.strip_suffix(".json")?.to_owned());
+        let mut names: Vec<_> = self.store.urls_under(&folder)?.iter().filter_map(name).collect();
+        names.sort();
+        Ok(names)
+    }
+
+    fn table(&self, name: &str) -> Result<Option<CatalogTable>> {
+        let table = records::read::<CatalogTable>(&*self.store, &self.table_url(name))?;
+        Ok(table.map(|(table, _)| CatalogTable { location: self.absolute(&table.location), ..table }))
+    }
+
+    fn create_table(&self, table: &CatalogTable) -> Result<()> {
+        let location = self.relative(&table.location);
+        let stored = CatalogTable { location, serde: PARQUET_SERDE.into(), version: "0".into(), ..table.clone() };
+        records::write(&*self.store, &self.table_url(&table.name), &stored, Condition::Absent).map(drop)
+    }
+
+    fn set_columns(&self, seen: &CatalogTable, columns: &[CatalogColumn]) -> Result<()> {
+        let url = self.table_url(&seen.name);
+        let (table, version) = records::read::<CatalogTable>(&*self.store, &url)?
+            .ok_or_else(|| Error::NotFound(format!("table `{}` is not in the catalog", seen.name)))?;
+        if table.version != seen.version {
+            return Err(Error::Conflict(format!("table `{}` changed while its columns were being updated", seen.name)));
+        }
+        let next = (table.version.parse::<u64>().unwrap_or(0) + 1).to_string();
+        let updated = CatalogTable { columns: columns.to_vec(), version: next, ..table };
+        records::write(&*self.store, &url, &updated, Condition::Version(version)).map(drop)
+    }
+
+    fn delete_table(&self, name: &str) -> Result<()> {
+        self.store.delete_under(&self.shards_folder(name))?;
+        self.store.delete(&[self.table_url(name)])
+    }
+
+    fn partitions(&self, table: &str) -> Result<Vec<CatalogPartition>> {
+        let mut shards = self.store.urls_under(&self.shards_folder(table))?;
+        shards.retain(|url| url.ends_with(".json"));
+        self.read_shards(shards, |_| true)
+    }
+
+    fn find_partitions(&self, table: &str, wanted: &[Vec<String>]) -> Result<Vec<CatalogPartition>> {
+        let shards: std::collections::BTreeSet<_> = wanted.iter().map(|values| self.shard_url(table, values)).collect();
+        let wanted: HashSet<&[String]> = wanted.iter().map(Vec::as_slice).collect();
+        self.read_shards(shards.into_iter().collect(), |values| wanted.contains(values))
+    }
+
+    fn add_partitions(&self, table: &str, partitions: &[CatalogPartition]) -> Result<()> {
+        self.write_partitions(table, partitions, false)
+    }
+
+    fn update_partitions(&self, table: &str, partitions: &[CatalogPartition]) -> Result<()> {
+        self.write_partitions(table, partitions, true)
+    }
+}

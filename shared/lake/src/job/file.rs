@@ -1,0 +1,151 @@
+//! The jobs file, or the rule that stands in for one.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use inlay_engine::schema::{clean_name, nearest};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_saphyr::Spanned;
+
+use super::pattern::is_ignored;
+use super::{Job, JobSpec, Pattern, Sources, resolve_folder, resolve_source, steps};
+use crate::store::Store;
+use crate::{Error, Result};
+
+/// Inlay's jobs file.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct JobsFile {
+    /// The folder or `s3://` prefix that holds the tables. Relative paths start at this file.
+    lake: String,
+    /// The Glue database. Without one, the catalog is embedded in the lake.
+    #[serde(default)]
+    database: Option<String>,
+    #[schemars(with = "IndexMap<String, JobSpec>")]
+    jobs: IndexMap<String, Spanned<JobSpec>>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Jobs {
+    /// Ends with `/`.
+    pub lake: String,
+    pub database: Option<String>,
+    jobs: Vec<Arc<Job>>,
+    /// Without a jobs file, each folder under this key prefix is a job.
+    folder_prefix: Option<String>,
+}
+
+impl Jobs {
+    pub fn load(store: &dyn Store, url_or_path: &str) -> Result<Self> {
+        let (folder, name) = url_or_path.split_at(url_or_path.rfind('/').map_or(0, |slash| slash + 1));
+        let base = resolve_folder("", folder)?;
+        let (bytes, _) = store
+            .get(&format!("{base}{name}"))?
+            .ok_or_else(|| Error::Usage(format!("there is no jobs file at {url_or_path}")))?;
+        let text = std::str::from_utf8(&bytes).map_err(|_| Error::Usage(format!("{url_or_path} must be UTF-8")))?;
+        Self::parse(text, &base).map_err(|error| Error::Usage(format!("{url_or_path}: {error}")))
+    }
+
+    /// Relative paths start at the folder `base`.
+    pub fn parse(text: &str, base: &str) -> Result<Self> {
+        let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+        let file: JobsFile = serde_saphyr::from_str_with_options(text, options)
+            .map_err(|error| Error::Usage(with_suggestion(error.to_string())))?;
+        let lake = resolve_folder(base, &file.lake)?;
+        let prepare = |(name, spec): (String, Spanned<JobSpec>)| {
+            let line = spec.referenced.line();
+            let job = prepare_job(&name, spec.value, base, &lake);
+            job.map(Arc::new).map_err(|error| Error::Usage(format!("job `{name}`, from line {line}: {error}")))
+        };
+        let jobs = file.jobs.into_iter().map(prepare).collect::<Result<_>>()?;
+        Ok(Self { lake, database: file.database, jobs, folder_prefix: None })
+    }
+
+    /// The first folder under `prefix`, in any bucket, names the table.
+    pub fn by_folder(lake: &str, database: Option<String>, prefix: &str) -> Result<Self> {
+        let prefix = prefix.trim_matches('/');
+        let folder_prefix = Some(if prefix.is_empty() { String::new() } else { format!("{prefix}/") });
+        Ok(Self { lake: resolve_folder("", lake)?, database, jobs: Vec::new(), folder_prefix })
+    }
+
+    pub fn json_schema() -> serde_json::Value {
+        schemars::schema_for!(JobsFile).into()
+    }
+
+    pub fn all(&self) -> &[Arc<Job>] {
+        &self.jobs
+    }
+
+    pub fn named(&self, name: &str) -> Result<Arc<Job>> {
+        self.jobs.iter().find(|job| job.name == name).cloned().ok_or_else(|| {
+            let meant = nearest(name, self.jobs.iter().map(|job| job.name.as_str()));
+            Error::Usage(format!(
+                "there is no job `{name}`{}",
+                meant.map_or(String::new(), |meant| format!("; did you mean `{meant}`?"))
+            ))
+        })
+    }
+
+    /// The jobs that an uploaded or deleted object belongs to.
+    pub fn matching(&self, url: &str) -> Result<Vec<Arc<Job>>> {
+        let Some(prefix) = &self.folder_prefix else {
+            return Ok(self.jobs.iter().filter(|job| job.matches(url)).cloned().collect());
+        };
+        let key = url.strip_prefix("s3://").and_then(|rest| rest.split_once('/')?.1.strip_prefix(prefix));
+        let Some((key, (folder, _))) =
+            key.filter(|key| !is_ignored(key)).and_then(|key| Some((key, key.split_once('/')?)))
+        else {
+            return Ok(Vec::new());
+        };
+        let root = &url[..url.len() - key.len()];
+        let from = format!("{root}{folder}/");
+        let spec = JobSpec {
+            from: Sources(vec![Pattern::escape(&from)]),
+            table: Some(clean_name(folder)),
+            ..JobSpec::default()
+        };
+        let job = Job::new(&from, spec)?;
+        if self.lake.starts_with(root) || is_loop(&job, &self.lake) {
+            return Err(Error::Usage(format!(
+                "the lake {} lies under {root}, so its output would trigger the function again, in a loop; \
+                 set INLAY_PREFIX to a folder beside the lake",
+                self.lake
+            )));
+        }
+        Ok(vec![Arc::new(job)])
+    }
+}
+
+fn prepare_job(name: &str, mut spec: JobSpec, base: &str, lake: &str) -> Result<Job> {
+    for source in &mut spec.from.0 {
+        *source = resolve_source(base, source)?;
+    }
+    steps::resolve_paths(&mut spec.steps, &|source| resolve_source(base, source))?;
+    let job = Job::new(name, spec)?;
+    if is_loop(&job, lake) {
+        return Err(Error::Usage(format!(
+            "its output under {lake} matches its own `from`, so it would trigger itself again, in a loop; move the lake, or `exclude` it"
+        )));
+    }
+    Ok(job)
+}
+
+fn is_loop(job: &Job, lake: &str) -> bool {
+    job.table_prefixes().iter().any(|table| {
+        let folder = format!("{lake}{}/", table.replace('*', "child"));
+        let reads_inside = job.patterns().iter().any(|pattern| pattern.prefix().starts_with(&folder));
+        reads_inside || (0..4).any(|depth| job.matches(&format!("{folder}{}0.parquet", "key=value/".repeat(depth))))
+    })
+}
+
+/// Adds the nearest valid word to serde's "unknown field `x`, expected one of a, b".
+fn with_suggestion(message: String) -> String {
+    let suggest = || {
+        let (word, rest) = message.split_once("unknown ")?.1.split_once('`')?.1.split_once('`')?;
+        let listed = rest.split_once("expected ")?.1;
+        let listed = listed.split(" at line ").next()?.trim_start_matches("one of");
+        nearest(word, listed.split([',', '`', ' ', '\n']).filter(|word| !word.is_empty() && *word != "or"))
+    };
+    suggest().map_or_else(|| message.clone(), |meant| format!("{message}; did you mean `{meant}`?"))
+}

@@ -1,0 +1,174 @@
+//! What to load, and into which table.
+
+mod file;
+mod location;
+mod pattern;
+mod spec;
+pub mod steps;
+
+use std::fmt;
+
+use inlay_engine::Rules;
+use inlay_engine::partition::{PartitionKey, parse_folder};
+use inlay_engine::schema::{Type, clean_name};
+
+pub use self::file::Jobs;
+pub use self::location::{resolve_folder, resolve_source, table_name, table_name_for};
+pub use self::pattern::Pattern;
+pub use self::spec::{ColumnSpec, JobSpec, OnDelete, OnOverwrite, Sources, TypeName, short_or_long};
+pub use self::steps::Step;
+use crate::{Error, Result};
+
+/// The function that serves a job.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Function {
+    Convert,
+    Partition,
+    Remap,
+}
+
+impl fmt::Display for Function {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Job {
+    pub name: String,
+    /// Holds the ledger, even if steps send all rows elsewhere.
+    pub table: String,
+    pub spec: JobSpec,
+    patterns: Vec<Pattern>,
+    /// Never a source, though it lies among them.
+    ignored_folder: Option<String>,
+}
+
+impl Job {
+    /// The spec's paths must be absolute.
+    pub fn new(name: &str, mut spec: JobSpec) -> Result<Self> {
+        let table = table_name(spec.table.as_deref().unwrap_or(name))?;
+        spec.table = Some(table.clone());
+        let patterns = spec.from.0.iter().map(|from| Pattern::new(from, &spec.exclude)).collect::<Result<_, _>>();
+        let job = Self {
+            name: name.to_owned(),
+            table,
+            patterns: patterns.map_err(Error::Usage)?,
+            spec,
+            ignored_folder: None,
+        };
+        job.validate().map_err(Error::Usage)?;
+        Ok(job)
+    }
+
+    /// For a lake that lies inside the folder being converted.
+    pub fn beside_lake(self, lake: &str) -> Self {
+        let holds_a_source = self.patterns.iter().any(|pattern| pattern.root().starts_with(lake));
+        let ignored_folder = Some(if holds_a_source { format!("{lake}{}/", self.table) } else { lake.to_owned() });
+        Self { ignored_folder, ..self }
+    }
+
+    fn validate(&self) -> Result<(), String> {
+        self.spec.read.validate()?;
+        self.spec.limits.validate()?;
+        let keys = self.spec.partition_by.as_deref().unwrap_or_default();
+        if let Some((_, twice)) =
+            keys.iter().enumerate().find(|(index, key)| keys[..*index].iter().any(|other| other.name == key.name))
+        {
+            return Err(format!("`partition_by` names `{}` twice", twice.name));
+        }
+        if self.patterns.is_empty() {
+            return Err("`from` needs at least one source".into());
+        }
+        self.rules(&[]).map(drop)
+    }
+
+    /// How values are read, given the table's partition keys.
+    pub fn rules(&self, keys: &[PartitionKey]) -> Result<Rules, String> {
+        let mut rules = Rules::new(self.spec.read.clone(), self.spec.limits);
+        for (path, column) in &self.spec.columns {
+            rules.declare(&path.parse()?, column.r#type.0.clone(), column.format.clone())?;
+        }
+        // Read as text, a partition's value can't depend on the type that its neighbours suggest.
+        for key in keys.iter().filter(|key| key.replaces_column() && key.source.0.len() == 1 && !self.has_steps()) {
+            rules.declare(&key.source, Type::String, None)?;
+        }
+        Ok(rules)
+    }
+
+    pub fn has_steps(&self) -> bool {
+        !self.spec.steps.is_empty()
+    }
+
+    pub fn function(&self) -> Function {
+        let is_captured =
+            |key: &PartitionKey| self.patterns.iter().all(|pattern| pattern.has_capture(&key.source.flat_name()));
+        if self.has_steps() {
+            Function::Remap
+        } else if self.spec.partition_by.iter().flatten().all(is_captured) {
+            Function::Convert
+        } else {
+            Function::Partition
+        }
+    }
+
+    pub fn matches(&self, url: &str) -> bool {
+        self.ignored_folder.as_ref().is_none_or(|folder| !url.starts_with(folder))
+            && self.patterns.iter().any(|pattern| pattern.matches(url))
+    }
+
+    /// The columns that a source's key supplies: its `k=v` folders, then the job's captures.
+    pub fn constants(&self, url: &str) -> Vec<(String, String)> {
+        let captures = self.patterns.iter().find_map(|pattern| pattern.captures(url)).unwrap_or_default();
+        let mut constants = folder_values(url);
+        constants.retain(|(name, _)| captures.iter().all(|(captured, _)| captured != name));
+        constants.extend(captures);
+        constants
+    }
+
+    pub(crate) fn patterns(&self) -> &[Pattern] {
+        &self.patterns
+    }
+
+    /// The literal start of each source.
+    pub fn prefixes(&self) -> Vec<String> {
+        self.patterns.iter().map(|pattern| pattern.prefix().to_owned()).collect()
+    }
+
+    /// Other data that the job reads.
+    pub fn reference_prefixes(&self) -> Vec<String> {
+        steps::references(&self.spec.steps)
+    }
+
+    /// The tables that it writes. A name that ends with `*` is a prefix.
+    pub fn table_prefixes(&self) -> Vec<String> {
+        std::iter::once(self.table.clone()).chain(steps::other_tables(&self.spec.steps, &self.table)).collect()
+    }
+
+    /// The keys that the job states for one of its tables.
+    pub fn partition_by(&self, table: &str) -> Option<Vec<PartitionKey>> {
+        let own = || self.spec.partition_by.clone().filter(|_| table == self.table);
+        steps::partition_by(&self.spec.steps, &self.table, table).or_else(own)
+    }
+
+    /// Whether a source's rows go when it does.
+    pub fn removes(&self) -> bool {
+        self.spec.on_delete == Some(OnDelete::Remove)
+    }
+
+    /// Whether it runs over all of its sources at once, and so takes no upload events.
+    pub fn is_scheduled(&self) -> bool {
+        false
+    }
+
+    pub fn schedule(&self) -> Option<&str> {
+        None
+    }
+}
+
+/// The `k=v` folders of a key, by clean name. Of two with one name, the deeper counts.
+pub(crate) fn folder_values(url: &str) -> Vec<(String, String)> {
+    let folders = url.rsplit_once('/').map_or("", |(folders, _)| folders).split('/');
+    let named = folders.filter_map(parse_folder).map(|(name, value)| (clean_name(name), value));
+    named.filter(|(name, _)| !name.is_empty()).collect::<indexmap::IndexMap<_, _>>().into_iter().collect()
+}

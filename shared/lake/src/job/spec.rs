@@ -1,0 +1,169 @@
+//! One job as the jobs file spells it. The doc comments become the file's JSON Schema.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::marker::PhantomData;
+
+use chrono_tz::Tz;
+use indexmap::IndexMap;
+use inlay_engine::options::{Limits, ReadOptions, WriteOptions};
+use inlay_engine::partition::PartitionKey;
+use inlay_engine::schema::Type;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{self, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::Step;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct JobSpec {
+    /// A file, folder, glob or `s3://` URL, or a list of them. `{name}` captures part of the key as a column.
+    pub from: Sources,
+    /// The job's name by default.
+    #[serde(default)]
+    pub table: Option<String>,
+    /// Globs of keys to pass over, from the source's root.
+    #[serde(default)]
+    pub exclude: Vec<String>,
+    #[serde(default)]
+    pub read: ReadOptions,
+    /// Declared types, by column or path. A value that doesn't fit rejects its record.
+    #[serde(default, deserialize_with = "columns")]
+    #[schemars(with = "IndexMap<String, ColumnSpelling>")]
+    pub columns: IndexMap<String, ColumnSpec>,
+    #[serde(default)]
+    pub steps: Vec<Step>,
+    /// Columns, paths, captures, `name=date(column)` (or year, month, day, hour) and `name=bucket(16, column)`.
+    #[serde(default)]
+    #[schemars(with = "Option<Vec<String>>")]
+    pub partition_by: Option<Vec<PartitionKey>>,
+    /// The zone of the partition functions, such as `Europe/Paris`. UTC by default.
+    #[serde(default)]
+    #[schemars(with = "Option<String>")]
+    pub timezone: Option<Tz>,
+    #[serde(default)]
+    pub write: WriteOptions,
+    #[serde(default)]
+    pub limits: Limits,
+    #[serde(default)]
+    pub on_overwrite: OnOverwrite,
+    #[serde(default)]
+    pub on_delete: Option<OnDelete>,
+}
+
+/// What becomes of a source's rows when it is overwritten.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OnOverwrite {
+    #[default]
+    Replace,
+    Append,
+}
+
+/// What becomes of a source's rows when it is deleted. They are kept by default, since landing buckets expire.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OnDelete {
+    Keep,
+    Remove,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Sources(pub Vec<String>);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ColumnSpec {
+    /// A Hive type such as `decimal(12,2)`, or `json`.
+    #[schemars(with = "String")]
+    pub r#type: TypeName,
+    /// For a date or timestamp: a pattern such as `%d/%m/%Y`, `epoch_seconds`, `epoch_millis` or `epoch_micros`.
+    #[serde(default)]
+    pub format: Option<String>,
+}
+
+/// A type, with its spelling. Printing the type itself would turn `json` into `string`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct TypeName(pub Type, String);
+
+impl TryFrom<String> for TypeName {
+    type Error = String;
+
+    fn try_from(spelling: String) -> Result<Self, String> {
+        Ok(Self(spelling.parse()?, spelling))
+    }
+}
+
+impl From<TypeName> for String {
+    fn from(name: TypeName) -> Self {
+        name.1
+    }
+}
+
+/// A type's name, or a type with a format.
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "only describes the two spellings")]
+enum ColumnSpelling {
+    Name(String),
+    Full(ColumnSpec),
+}
+
+/// Reads a value that has a short form as text. Unlike an untagged enum, it keeps the long form's own errors.
+pub fn short_or_long<'de, D, T>(deserializer: D, from_text: fn(&str) -> Result<T, String>) -> Result<T, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Deserialize<'de>,
+{
+    struct Either<T>(fn(&str) -> Result<T, String>, PhantomData<T>);
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for Either<T> {
+        type Value = T;
+
+        fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+            out.write_str("text, or its longer form")
+        }
+
+        fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+            self.0(text).map_err(E::custom)
+        }
+
+        fn visit_seq<A: de::SeqAccess<'de>>(self, items: A) -> Result<T, A::Error> {
+            T::deserialize(SeqAccessDeserializer::new(items))
+        }
+
+        fn visit_map<A: de::MapAccess<'de>>(self, entries: A) -> Result<T, A::Error> {
+            T::deserialize(MapAccessDeserializer::new(entries))
+        }
+    }
+    deserializer.deserialize_any(Either(from_text, PhantomData))
+}
+
+fn columns<'de, D: Deserializer<'de>>(deserializer: D) -> Result<IndexMap<String, ColumnSpec>, D::Error> {
+    struct Spelled(ColumnSpec);
+    impl<'de> Deserialize<'de> for Spelled {
+        fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            short_or_long(deserializer, |name| Ok(ColumnSpec { r#type: name.to_owned().try_into()?, format: None }))
+                .map(Self)
+        }
+    }
+    Ok(IndexMap::<String, Spelled>::deserialize(deserializer)?.into_iter().map(|(path, spec)| (path, spec.0)).collect())
+}
+
+impl<'de> Deserialize<'de> for Sources {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        short_or_long(deserializer, |only| Ok(vec![only.to_owned()])).map(Self)
+    }
+}
+
+impl JsonSchema for Sources {
+    fn schema_name() -> Cow<'static, str> {
+        "Sources".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]})
+    }
+}

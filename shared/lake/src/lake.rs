@@ -1,0 +1,90 @@
+//! A lake, its settings for one run, and the places where it keeps things.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use inlay_engine::Rules;
+use inlay_engine::convert::Transform;
+
+use crate::catalog::Catalog;
+use crate::store::Store;
+use crate::{Job, Result};
+
+/// Prepares a job's steps. Only programs that link the SQL engine have one.
+pub trait Planner: Send + Sync {
+    /// Called once for each batch. It may narrow `rules` to what the steps need.
+    fn plan(&self, lake: &Lake, job: &Job, rules: &mut Rules) -> Result<Arc<dyn Transform>>;
+}
+
+/// Counts stored bytes. Those read can pass those expected, when an object needs a second pass.
+pub trait Progress: Send + Sync {
+    fn expect(&self, bytes: u64);
+    fn advance(&self, bytes: u64);
+}
+
+#[derive(Clone)]
+pub struct Options {
+    pub threads: usize,
+    /// In bytes.
+    pub memory: usize,
+    /// When the process will be killed. Set only in a function.
+    pub deadline: Option<DateTime<Utc>>,
+    pub planner: Option<Arc<dyn Planner>>,
+    pub progress: Option<Arc<dyn Progress>>,
+    /// A table with more bytes or files than these has settled.
+    pub settled_bytes: u64,
+    pub settled_files: usize,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            threads: 1,
+            memory: 256_000_000,
+            deadline: None,
+            planner: None,
+            progress: None,
+            settled_bytes: 1_000_000_000,
+            settled_files: 2000,
+        }
+    }
+}
+
+pub struct Lake {
+    /// Ends with `/`.
+    pub url: String,
+    pub store: Arc<dyn Store>,
+    pub catalog: Arc<dyn Catalog>,
+    pub options: Options,
+    started: DateTime<Utc>,
+}
+
+impl Lake {
+    pub fn new(url: &str, store: Arc<dyn Store>, catalog: Arc<dyn Catalog>, options: Options) -> Self {
+        Self { url: format!("{}/", url.trim_end_matches('/')), started: store.now(), store, catalog, options }
+    }
+
+    /// A place among Inlay's own state, which lies outside every table.
+    pub(crate) fn state(&self, path: std::fmt::Arguments) -> String {
+        format!("{}_inlay/{path}", self.url)
+    }
+
+    pub(crate) fn staging(&self, batch: &str) -> String {
+        self.state(format_args!("staging/{batch}/"))
+    }
+
+    /// The folder of a table's rejects.
+    pub fn rejects_folder(&self, table: &str) -> String {
+        self.state(format_args!("rejects/{table}/"))
+    }
+
+    /// Whether starting on this many bytes could leave too little time to commit.
+    pub(crate) fn is_short_of_time(&self, bytes: u64) -> bool {
+        // A slow rate for the smallest function.
+        const BYTES_PER_MILLISECOND: u64 = 20_000;
+        self.options.deadline.is_some_and(|deadline| {
+            let reserve = ((deadline - self.started) / 5).clamp(TimeDelta::seconds(1), TimeDelta::seconds(60));
+            self.store.now() + reserve + TimeDelta::milliseconds((bytes / BYTES_PER_MILLISECOND) as i64) > deadline
+        })
+    }
+}

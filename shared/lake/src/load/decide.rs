@@ -1,0 +1,112 @@
+//! Compares each source's receipt with the source as it is now. What an event said of it plays no part.
+
+use super::Remaining;
+use crate::job::OnOverwrite;
+use crate::ledger::{Load, Standing};
+use crate::store::Object;
+use crate::table::{OpenTable, is_our_file};
+use crate::{Error, Job, Lake, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mode {
+    /// Load what is new or changed.
+    Changed,
+    /// The same, for the sources of a batch that died.
+    Abandoned,
+    /// Load again even what is unchanged.
+    Again,
+    /// Load again only what is unchanged and was read before this text epoch. A failure leaves no mark.
+    ForText(u64),
+}
+
+pub(super) enum Decision {
+    Skip,
+    Busy,
+    Wanted(Wanted),
+}
+
+pub(super) struct Wanted {
+    pub standing: Standing,
+    /// Absent if its rows are to be removed.
+    pub object: Option<Object>,
+    pub replaces: Vec<Load>,
+    /// It is claimed only to record that it kills functions.
+    pub is_refused: bool,
+}
+
+impl Wanted {
+    pub fn size(&self) -> u64 {
+        self.object.as_ref().map_or(0, |object| object.size)
+    }
+}
+
+impl Lake {
+    pub(super) fn decide(
+        &self,
+        job: &Job,
+        table: &OpenTable,
+        sources: &Remaining,
+        mode: Mode,
+    ) -> Result<Vec<(String, Result<Decision>)>> {
+        let urls: Vec<&str> = sources.keys().map(String::as_str).collect();
+        let standings = self.standings(&table.record.id, &urls)?;
+        self.check_files_remain(table, &standings)?;
+        let look = |(standing, listed): (Standing, &Option<Object>)| {
+            let url = standing.url.clone();
+            if standing.is_busy {
+                return (url, Ok(Decision::Busy));
+            }
+            let current = listed.clone().map_or_else(|| self.store.head(&url), |listed| Ok(Some(listed)));
+            (url, current.map(|current| compare(job, standing, current, mode)))
+        };
+        Ok(self.store.each(standings.into_iter().zip(sources.values()), look))
+    }
+
+    /// If somebody has deleted the table's folder, skipping its sources would leave it empty without a word.
+    fn check_files_remain(&self, table: &OpenTable, standings: &[Standing]) -> Result<()> {
+        let (name, lake) = (&table.name, &self.url);
+        let fed_it =
+            |load: &Load| load.counts().0 > 0 && matches!(&load.batch.tables[..], [only] if only.name == *name);
+        let Some(witness) =
+            standings.iter().find(|standing| !standing.is_busy && standing.loads.last().is_some_and(fed_it))
+        else {
+            return Ok(());
+        };
+        if self.find_file(&self.location(name, &table.record), is_our_file)? {
+            return Ok(());
+        }
+        // A rival may have just taken the last rows out.
+        let last_batch = |standing: &Standing| standing.loads.last().map(|load| load.batch.id.clone());
+        if self
+            .standings(&table.record.id, &[&witness.url])?
+            .iter()
+            .any(|now| now.is_busy || last_batch(now) != last_batch(witness))
+        {
+            return Ok(());
+        }
+        Err(Error::Permanent(format!(
+            "table `{name}` has a ledger but its files are gone; run `inlay rebuild {lake} {name}` or `inlay drop {lake} {name}`"
+        )))
+    }
+}
+
+fn compare(job: &Job, standing: Standing, object: Option<Object>, mode: Mode) -> Decision {
+    let last = standing.loads.last();
+    let is_unchanged =
+        last.zip(object.as_ref()).is_some_and(|(last, object)| last.entry().version.as_ref() == Some(&object.version));
+    let is_wanted = match (mode, &object) {
+        (Mode::ForText(epoch), _) => is_unchanged && last.is_some_and(|last| last.batch.text_epoch < epoch),
+        (_, None) => job.removes() && last.is_some(),
+        (Mode::Again, _) => true,
+        _ => !is_unchanged,
+    };
+    if !is_wanted {
+        return Decision::Skip;
+    }
+    let replaces = match (&object, job.spec.on_overwrite) {
+        (Some(_), _) if is_unchanged => last.into_iter().cloned().collect(),
+        (Some(_), OnOverwrite::Append) => Vec::new(),
+        _ => standing.loads.clone(),
+    };
+    Decision::Wanted(Wanted { standing, object, replaces, is_refused: false })
+}

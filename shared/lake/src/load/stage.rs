@@ -1,0 +1,239 @@
+//! Converts a batch's claimed sources into staged files that agree with their tables' records.
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use inlay_engine::Rules;
+use inlay_engine::convert::{CHUNK_SIZE, Converted, Learned, Loaded, Plan, Source, WrittenTable, convert};
+use inlay_engine::partition::PartitionKey;
+use twox_hash::XxHash64;
+
+use super::decide::{Mode, Wanted};
+use super::staging::{BatchHost, OpenTables};
+use crate::job::folder_values;
+use crate::ledger::{Batch, BatchFile, BatchTable, Outcome};
+use crate::store::Object;
+use crate::table::{OpenTable, Proposal};
+use crate::{Error, Job, Lake, Report, Result};
+
+/// How often a batch may lose the race to change a table's columns.
+const MOST_CONVERSIONS: usize = 8;
+
+#[derive(Default)]
+pub(super) struct Staged {
+    pub report: Report,
+    /// Sources that a rival took, or that changed, and that must be looked at again.
+    pub unsettled: BTreeSet<String>,
+}
+
+impl Lake {
+    /// Fills in the batch's outcomes and files. `sources` has a gap for each claim that was lost.
+    pub(super) fn stage(&self, job: &Job, batch: &mut Batch, sources: &[Option<Wanted>], mode: Mode) -> Result<Staged> {
+        let mut staged = Staged::default();
+        let mut to_read = Vec::new();
+        for (position, source) in sources.iter().enumerate() {
+            let entry = &mut batch.sources[position];
+            match source {
+                Some(Wanted { is_refused: true, .. }) => {
+                    let message = "loading it has killed the function twice; give the function more memory or time, or run `inlay replay`";
+                    entry.outcome = Outcome::Failed(message.into());
+                    // Delivered alone, it is tried again. The sweep must not come back for it.
+                    let error = if mode == Mode::Abandoned { Error::Permanent } else { Error::Transient };
+                    staged.report.fail(&entry.url, &error(message.into()));
+                }
+                Some(Wanted { object: Some(object), .. }) => to_read.push((position, object)),
+                // As a read is pinned after the claim, so an absence must be seen after it.
+                Some(_) if self.store.head(&entry.url)?.is_none() => entry.outcome = Outcome::Removed,
+                _ => drop(staged.unsettled.insert(entry.url.clone())),
+            }
+        }
+        if !to_read.is_empty() {
+            let objects: Vec<&Object> = to_read.iter().map(|(_, object)| *object).collect();
+            let converted = self.convert_until_agreed(job, batch, &objects)?;
+            let rows = list_files(batch, &converted, &mut staged.report);
+            for ((position, object), outcome) in to_read.into_iter().zip(converted.objects) {
+                let outcome = outcome.map_err(Error::from).map(|loaded| staged.count(object, loaded, rows[position]));
+                batch.sources[position].outcome = outcome.unwrap_or_else(|error| staged.set_aside(object, error, mode));
+            }
+        }
+        let replacing = batch
+            .sources
+            .iter()
+            .zip(sources)
+            .filter(|(entry, _)| matches!(entry.outcome, Outcome::Loaded { .. } | Outcome::Removed));
+        staged.report.rows_replaced = replacing
+            .flat_map(|(_, source)| source)
+            .flat_map(|source| &source.replaces)
+            .map(|load| load.counts().0)
+            .sum();
+        Ok(staged)
+    }
+
+    fn convert_until_agreed(&self, job: &Job, batch: &mut Batch, objects: &[&Object]) -> Result<Converted> {
+        let describe = |object: &&Object| Source {
+            url: object.url.as_str().into(),
+            version: object.version.clone(),
+            size: object.size,
+            modified: object.modified,
+            constants: job.constants(&object.url),
+        };
+        let sources: Vec<Source> = objects.iter().map(describe).collect();
+        let folder_keys: Vec<_> =
+            folder_values(&objects[0].url).iter().map(|(name, _)| PartitionKey::column(name)).collect();
+        let files_made = Cell::new(0);
+        for _ in 0..MOST_CONVERSIONS {
+            let own = self.open_table(&job.table)?;
+            if own.record.id != batch.table_id {
+                break;
+            }
+            let plan = self.plan(job, &batch.id, &own, &folder_keys)?;
+            let open_table = |name: &str| {
+                let is_own = name == own.name;
+                let table = if is_own { own.clone() } else { self.open_table(&crate::job::table_name(name)?)? };
+                let keys = table.keys(job, if is_own { &folder_keys } else { &[] })?;
+                let setup = table.setup(job, keys, Some(&*plan.rules).filter(|_| !job.has_steps()))?;
+                Ok((table, setup))
+            };
+            let host = BatchHost::new(self, &batch.id, objects.to_vec(), &open_table, &files_made);
+            let converted = convert(&sources, &plan, &host)?;
+            host.flush()?;
+            if self.agree(job, batch, &own, &host.tables.take(), &converted)? {
+                return Ok(converted);
+            }
+        }
+        Err(Error::Transient(format!("table `{}` kept changing during the load; try again", job.table)))
+    }
+
+    fn plan(&self, job: &Job, batch: &str, own: &OpenTable, folder_keys: &[PartitionKey]) -> Result<Plan> {
+        let keys = own.keys(job, folder_keys)?;
+        let mut rules: Rules = job.rules(&keys).map_err(Error::Usage)?;
+        let (transform, columns) = if job.has_steps() {
+            let unable = || {
+                Error::Permanent(format!("job `{}` has steps, which only `remap` and the command can run", job.name))
+            };
+            let transform = self.options.planner.as_ref().ok_or_else(unable)?.plan(self, job, &mut rules)?;
+            let mut columns = own.record.inputs.get(&input_key(job)).cloned().unwrap_or_default();
+            own.settle(&mut columns);
+            rules.impose(&mut columns);
+            (Some(transform), columns)
+        } else {
+            (None, own.setup(job, keys, Some(&rules))?.columns)
+        };
+        Ok(Plan {
+            batch: batch.to_owned(),
+            table: job.table.clone(),
+            rules: Arc::new(rules),
+            learned: Learned { columns, has_header: own.record.has_header },
+            transform,
+            threads: self.options.threads,
+            memory: self.options.memory,
+            chunk_size: CHUNK_SIZE,
+        })
+    }
+
+    /// Puts the batch's columns in each table's record, and notes the epochs that its files belong to.
+    fn agree(
+        &self,
+        job: &Job,
+        batch: &mut Batch,
+        own: &OpenTable,
+        opened: &OpenTables,
+        converted: &Converted,
+    ) -> Result<bool> {
+        batch.tables.clear();
+        if converted.objects.iter().all(Result::is_err) {
+            return Ok(true);
+        }
+        let others = opened.values().map(|(table, _)| table).filter(|table| table.name != own.name);
+        for table in std::iter::once(own).chain(others) {
+            let written = converted.tables.get(&table.name).zip(opened.get(&table.name));
+            let mut proposal = Proposal {
+                columns: written.map(|(written, (_, setup))| (written.columns.clone(), setup.keys.clone())),
+                ..Proposal::default()
+            };
+            if table.name == own.name {
+                proposal.has_header = converted.learned.has_header;
+                proposal.input = job.has_steps().then(|| (input_key(job), converted.learned.columns.clone()));
+            } else {
+                proposal.ledger_table = Some(own.name.clone());
+            }
+            let Some(record) = self.propose(table, &proposal)? else { return Ok(false) };
+            if table.name == own.name {
+                batch.text_epoch = record.text_epoch;
+            }
+            batch.tables.push(BatchTable {
+                name: table.name.clone(),
+                id: record.id,
+                type_epoch: record.type_epoch,
+                files: Vec::new(),
+            });
+        }
+        Ok(true)
+    }
+}
+
+/// What a job learns of its input holds only while it reads that input in the same way.
+fn input_key(job: &Job) -> String {
+    let reading = serde_json::json!([job.spec.read, job.spec.columns, job.spec.steps]).to_string();
+    format!("{:016x}", XxHash64::oneshot(0, reading.as_bytes()))
+}
+
+/// Returns the number of rows written from each of the batch's sources.
+fn list_files(batch: &mut Batch, converted: &Converted, report: &mut Report) -> Vec<u64> {
+    let mut rows = vec![0; batch.sources.len()];
+    let mut tables = std::mem::take(&mut batch.tables);
+    for table in &mut tables {
+        let Some(WrittenTable { files, columns }) = converted.tables.get(&table.name) else { continue };
+        report.tables.extend((!columns.is_empty()).then(|| table.name.clone()));
+        for file in files {
+            let mut sources: Vec<(u32, u32)> = Vec::new();
+            for (position, run) in file.runs.iter().filter_map(|run| Some((batch.position(&run.source)?, run))) {
+                rows[position] += run.rows;
+                match sources.last_mut() {
+                    Some((_, last)) if *last + 1 == position as u32 => *last += 1,
+                    _ => sources.push((position as u32, position as u32)),
+                }
+            }
+            table.files.push(BatchFile { number: number_of(&file.name), partition: file.partition.clone(), sources });
+            report.files += 1;
+            report.bytes_out += file.size;
+        }
+    }
+    batch.tables = tables;
+    rows
+}
+
+fn number_of(staged_name: &str) -> u32 {
+    staged_name.parse().expect("the host names staged files by number")
+}
+
+impl Staged {
+    fn count(&mut self, object: &Object, loaded: Loaded, rows: u64) -> Outcome {
+        let Loaded { rows_in, rows_rejected, rows_removed, rejects, notices, tallies } = loaded;
+        let counts = Report {
+            objects: 1,
+            bytes_in: object.size,
+            rows_in,
+            rows_out: rows,
+            rows_rejected,
+            rows_removed,
+            ..Report::default()
+        };
+        self.report.add(Report { notices, tallies, ..counts });
+        Outcome::Loaded { rows, rejected: rows_rejected, rejects: rejects.as_deref().map(number_of) }
+    }
+
+    fn set_aside(&mut self, object: &Object, error: Error, mode: Mode) -> Outcome {
+        if matches!(error, Error::Conflict(_) | Error::NotFound(_)) {
+            self.unsettled.insert(object.url.clone());
+            return Outcome::Untouched;
+        }
+        self.report.fail(&object.url, &error);
+        if error.is_retryable() || matches!(mode, Mode::ForText(_)) {
+            Outcome::Untouched
+        } else {
+            Outcome::Failed(error.to_string())
+        }
+    }
+}

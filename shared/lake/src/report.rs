@@ -1,0 +1,84 @@
+//! What a run did. It never holds the contents of a record, so it is safe to log.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use crate::Error;
+
+const MOST_NOTICES: usize = 100;
+
+/// Without steps that multiply or merge rows, `rows_in` is `rows_out + rows_rejected + rows_removed`.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Report {
+    /// Objects loaded.
+    pub objects: u64,
+    /// Objects that were loaded before, are ignored, or are gone.
+    pub skipped: u64,
+    pub rows_in: u64,
+    pub rows_out: u64,
+    pub rows_rejected: u64,
+    /// Removed by a step.
+    pub rows_removed: u64,
+    /// Taken out of the table, because their source was overwritten or deleted.
+    pub rows_replaced: u64,
+    pub files: u64,
+    pub bytes_in: u64,
+    pub bytes_out: u64,
+    /// Earlier files written again, because a column widened.
+    pub files_rewritten: u64,
+    /// Earlier objects loaded again, so that a column that became text is as written.
+    pub objects_reloaded: u64,
+    /// Rows whose source was gone by then, so that column keeps a canonical spelling.
+    pub rows_canonical: u64,
+    pub tables: BTreeSet<String>,
+    pub notices: Vec<String>,
+    /// Notices that count rows.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tallies: BTreeMap<String, u64>,
+    pub failures: Vec<Failure>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Failure {
+    pub source: String,
+    pub message: String,
+    /// Whether trying again could help, with nothing mended.
+    pub retryable: bool,
+}
+
+impl Report {
+    pub fn add(&mut self, other: Report) {
+        self.objects += other.objects;
+        self.skipped += other.skipped;
+        self.rows_in += other.rows_in;
+        self.rows_out += other.rows_out;
+        self.rows_rejected += other.rows_rejected;
+        self.rows_removed += other.rows_removed;
+        self.rows_replaced += other.rows_replaced;
+        self.files += other.files;
+        self.bytes_in += other.bytes_in;
+        self.bytes_out += other.bytes_out;
+        self.files_rewritten += other.files_rewritten;
+        self.objects_reloaded += other.objects_reloaded;
+        self.rows_canonical += other.rows_canonical;
+        self.tables.extend(other.tables);
+        other.notices.into_iter().for_each(|notice| self.notice(notice));
+        other.tallies.into_iter().for_each(|(notice, rows)| *self.tallies.entry(notice).or_default() += rows);
+        self.failures.extend(other.failures);
+    }
+
+    pub fn notice(&mut self, notice: String) {
+        if self.notices.len() < MOST_NOTICES && !self.notices.contains(&notice) {
+            self.notices.push(notice);
+        }
+    }
+
+    pub fn fail(&mut self, source: &str, error: &Error) {
+        self.failures.push(Failure {
+            source: source.to_owned(),
+            message: error.to_string(),
+            retryable: error.is_retryable(),
+        });
+    }
+}

@@ -1,0 +1,133 @@
+//! Brings what a batch has learned into the table's record, beside other writers doing the same.
+
+use std::collections::HashSet;
+
+use inlay_engine::partition::PartitionKey;
+use inlay_engine::schema::{Column, Rule, Schema, join, needs_reread, needs_rewrite, retypes_values, visit};
+
+use super::{OpenTable, TableRecord, is_visible};
+use crate::{Error, Lake, Result};
+
+/// Jobs that have been edited leave their old readings behind.
+const MOST_INPUTS: usize = 8;
+
+/// What a batch's files were written with.
+#[derive(Default)]
+pub(crate) struct Proposal {
+    pub columns: Option<(Schema, Vec<PartitionKey>)>,
+    /// For a job with steps: its key in `inputs`, and its input's columns.
+    pub input: Option<(String, Schema)>,
+    pub has_header: Option<bool>,
+    pub ledger_table: Option<String>,
+}
+
+impl Lake {
+    /// The record that the batch's files agree with, or `None` if they must be converted again.
+    pub(crate) fn propose(&self, table: &OpenTable, proposal: &Proposal) -> Result<Option<TableRecord>> {
+        let (record, accepted) = self.update_record(&table.name, &table.record.id, |record| {
+            if record.is_being_dropped {
+                return Err(Error::Transient(format!("table `{}` is being dropped", table.name)));
+            }
+            let Some(mut next) = merged(record, &table.record, proposal) else { return Ok(false) };
+            let rewrites = needs_rewrite(&record.stored_columns(), &next.stored_columns());
+            let rereads = match &proposal.input {
+                Some((key, _)) => record.inputs.get(key).is_some_and(|before| needs_reread(before, &next.inputs[key])),
+                None => needs_reread(&record.columns, &next.columns),
+            };
+            if (rewrites || rereads)
+                && !table.record.is_settled
+                && (record.is_settled || self.has_settled(&table.name, record)?)
+            {
+                record.is_settled = true;
+                return Ok(false);
+            }
+            next.declared.extend(
+                table.contract.iter().map(|column| column.name.clone()).filter(|name| !record.declared.contains(name)),
+            );
+            self.note_change(record, &mut next, rewrites, rereads && !record.is_settled);
+            *record = next;
+            Ok(true)
+        })?;
+        Ok(accepted.then_some(record))
+    }
+
+    /// Records the work that a change of columns leaves behind.
+    pub(crate) fn note_change(&self, before: &TableRecord, next: &mut TableRecord, rewrites: bool, rereads: bool) {
+        next.type_epoch += u64::from(rewrites);
+        next.text_epoch += u64::from(rereads);
+        next.files_chore.asked += u64::from(rewrites || rereads);
+        let spelled = |record: &TableRecord| {
+            record.stored_columns().iter().map(|column| column.ty.to_string()).collect::<Vec<_>>()
+        };
+        if spelled(before) != spelled(next) && (!before.columns.is_empty() || before.own_location.is_some()) {
+            next.partitions_chore.asked += 1;
+            next.columns_changed = self.store.now();
+        }
+    }
+
+    fn has_settled(&self, table: &str, record: &TableRecord) -> Result<bool> {
+        let location = self.location(table, record);
+        let (mut files, mut bytes) = (0, 0);
+        for object in self.store.list(&location) {
+            let object = object?;
+            if is_visible(&object.url[location.len()..]) {
+                (files, bytes) = (files + 1, bytes + object.size);
+            }
+            if files > self.options.settled_files || bytes > self.options.settled_bytes {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// `current` with the proposal in it, unless a rival has changed it from `seen` in a way that the batch's files miss.
+fn merged(current: &TableRecord, seen: &TableRecord, proposal: &Proposal) -> Option<TableRecord> {
+    let mut next = current.clone();
+    if let Some((columns, keys)) = proposal.columns.as_ref().filter(|(columns, _)| !columns.is_empty()) {
+        if !current.columns.is_empty() && current.keys != *keys {
+            return None;
+        }
+        (next.columns, next.keys) = (merge_columns(&current.columns, &seen.columns, columns)?, keys.clone());
+    }
+    if let Some((key, columns)) = &proposal.input {
+        let known = |record: &TableRecord| record.inputs.get(key).cloned().unwrap_or_default();
+        next.inputs.insert(key.clone(), merge_columns(&known(current), &known(seen), columns)?);
+        next.inputs.drain(..next.inputs.len().saturating_sub(MOST_INPUTS));
+    }
+    if current.has_header.zip(proposal.has_header).is_some_and(|(theirs, ours)| theirs != ours) {
+        return None;
+    }
+    next.has_header = current.has_header.or(proposal.has_header);
+    next.ledger_table = current.ledger_table.clone().or(proposal.ledger_table.clone());
+    Some(next)
+}
+
+fn merge_columns(current: &Schema, seen: &Schema, ours: &Schema) -> Option<Schema> {
+    let mut ours = ours.clone();
+    // These belong to the job, and aren't stored.
+    visit(&mut ours, &mut |_, column| (column.rule, column.format) = (Rule::Inferred, None));
+    if current == seen {
+        return Some(ours);
+    }
+    let mut joined = current.clone();
+    join(&mut joined, &ours);
+    let suits_ours = !needs_rewrite(&ours, &joined) && !needs_reread(&ours, &joined) && same_readings(&ours, &joined);
+    // A join widens by types alone. Only reading the values against the rival's columns can tell how far they must.
+    (suits_ours && !retypes_values(current, &joined) && spellings_are_unique(&joined)).then_some(joined)
+}
+
+fn same_readings(ours: &[Column], joined: &[Column]) -> bool {
+    ours.iter().all(|own| {
+        joined.iter().find(|column| column.name == own.name).is_some_and(|column| {
+            (own.reading.is_none() || own.reading == column.reading) && same_readings(own.children(), column.children())
+        })
+    })
+}
+
+fn spellings_are_unique(columns: &[Column]) -> bool {
+    let mut seen = HashSet::new();
+    columns.iter().all(|column| {
+        column.spellings.iter().all(|spelling| seen.insert(spelling)) && spellings_are_unique(column.children())
+    })
+}

@@ -1,0 +1,130 @@
+//! A table's one versioned record, and keeping its catalog entry and its files in step with it.
+//!
+//! The record leads. It changes first, by a conditional write; the catalog and the files then follow, and anyone can
+//! bring them up to date.
+
+mod catalog_sync;
+mod change;
+mod files;
+mod open;
+mod repair;
+
+use chrono::{DateTime, Utc};
+use indexmap::IndexMap;
+use inlay_engine::partition::{PartitionKey, stored_columns};
+use inlay_engine::schema::Schema;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::change::Proposal;
+pub(crate) use self::files::{is_our_file, is_visible};
+pub(crate) use self::open::OpenTable;
+use crate::store::Condition;
+use crate::{Error, Lake, Result, records};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct TableRecord {
+    /// Minted when the table is made. Receipts hang from it, so a new table of the same name starts afresh.
+    pub id: String,
+    /// Makes each write's bytes new, since equal bytes would have an equal ETag.
+    pub revision: u64,
+    /// Partition columns included. Empty until an object has had some.
+    pub columns: Schema,
+    /// Fixed with the first columns.
+    pub keys: Vec<PartitionKey>,
+    pub has_header: Option<bool>,
+    /// What jobs with steps have learned of their input, by a hash of how they read it.
+    pub inputs: IndexMap<String, Schema>,
+    /// The location of a table that a user made.
+    pub own_location: Option<String>,
+    /// Columns that a user put in the catalog.
+    pub declared: Vec<String>,
+    /// The table whose ledger lists this one's files, if it isn't this one.
+    pub ledger_table: Option<String>,
+    pub is_settled: bool,
+    pub is_in_catalog: bool,
+    pub is_being_dropped: bool,
+    /// Counts the changes after which earlier files must be rewritten.
+    pub type_epoch: u64,
+    /// Counts the changes after which earlier sources must be read again.
+    pub text_epoch: u64,
+    pub columns_changed: DateTime<Utc>,
+    pub partitions_chore: Chore,
+    pub files_chore: Chore,
+    /// The lease of whoever is doing the chores.
+    pub repairer: Option<(String, DateTime<Utc>)>,
+}
+
+/// Work that is owed while more has been asked than done.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Chore {
+    pub asked: u64,
+    pub done: u64,
+}
+
+impl Chore {
+    pub fn is_owed(self) -> bool {
+        self.asked > self.done
+    }
+}
+
+impl TableRecord {
+    /// The columns of its files and of its catalog entry.
+    pub fn stored_columns(&self) -> Schema {
+        stored_columns(&self.columns, &self.keys)
+    }
+
+    pub fn needs_repair(&self) -> bool {
+        self.partitions_chore.is_owed() || self.files_chore.is_owed()
+    }
+}
+
+impl Lake {
+    pub(crate) fn record_url(&self, table: &str) -> String {
+        self.state(format_args!("tables/{table}.json"))
+    }
+
+    pub(crate) fn location(&self, table: &str, record: &TableRecord) -> String {
+        record.own_location.clone().unwrap_or_else(|| format!("{}{table}/", self.url))
+    }
+
+    pub(crate) fn find_record(&self, table: &str) -> Result<Option<TableRecord>> {
+        Ok(records::read(&*self.store, &self.record_url(table))?.map(|(record, _)| record))
+    }
+
+    /// The tables that have a record.
+    pub(crate) fn recorded_tables(&self) -> Result<Vec<String>> {
+        let folder = self.state(format_args!("tables/"));
+        let name = |url: &String| Some(url.strip_prefix(&folder)?.strip_suffix(".json")?.to_owned());
+        Ok(self.store.urls_under(&folder)?.iter().filter_map(name).collect())
+    }
+
+    /// The current record of the same table that `id` was read from.
+    pub(crate) fn record(&self, table: &str, id: &str) -> Result<TableRecord> {
+        self.find_record(table)?.filter(|record| record.id == id).ok_or_else(|| dropped(table))
+    }
+
+    /// Applies `change` to the current record until a write wins. It may see the result of its own earlier try.
+    pub(crate) fn update_record<T>(
+        &self,
+        table: &str,
+        id: &str,
+        mut change: impl FnMut(&mut TableRecord) -> Result<T>,
+    ) -> Result<(TableRecord, T)> {
+        let url = self.record_url(table);
+        records::retry(&*self.store, || {
+            let found = records::read::<TableRecord>(&*self.store, &url)?;
+            let (before, version) = found.filter(|(record, _)| record.id == id).ok_or_else(|| dropped(table))?;
+            let mut record = before.clone();
+            let outcome = change(&mut record)?;
+            if record != before {
+                record.revision += 1;
+                records::write(&*self.store, &url, &record, Condition::Version(version))?;
+            }
+            Ok((record, outcome))
+        })
+    }
+}
+
+fn dropped(table: &str) -> Error {
+    Error::NotFound(format!("table `{table}` was dropped meanwhile; try again"))
+}

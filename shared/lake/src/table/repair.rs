@@ -1,0 +1,69 @@
+//! Does the work that a change of columns left behind. It can stop anywhere, and anyone can take it up again.
+
+use super::{TableRecord, is_our_file};
+use crate::{Lake, Report, Result};
+
+impl Lake {
+    /// Returns at once if nothing is owed, or if somebody else is at it.
+    pub(crate) fn repair(&self, table: &str, report: &mut Report) -> Result<()> {
+        let Some(record) = self.find_record(table)?.filter(|record| record.needs_repair() && !record.is_being_dropped)
+        else {
+            return Ok(());
+        };
+        let lease_url = |worker: &str| self.state(format_args!("leases/{worker}"));
+        if let Some((worker, since)) = &record.repairer
+            && self.store.is_leased(&lease_url(worker), *since)?
+        {
+            report.notice(format!("another run is bringing the earlier files and partitions of `{table}` up to date"));
+            return Ok(());
+        }
+        let own = (self.store.unique_id(), self.store.now());
+        let lease = self.store.lease(&lease_url(&own.0))?;
+        let (mut latest, former) =
+            self.update_record(table, &record.id, |record| Ok(record.repairer.replace(own.clone())))?;
+        let mut outcome = Ok(true);
+        while latest.needs_repair() && matches!(outcome, Ok(true)) {
+            outcome = self.do_chores(table, &latest, report);
+            let (files_asked, partitions_asked) = (latest.files_chore.asked, latest.partitions_chore.asked);
+            let tick_off = |record: &mut TableRecord| {
+                let is_done = matches!(outcome, Ok(true));
+                if is_done {
+                    record.files_chore.done = record.files_chore.done.max(files_asked);
+                    record.partitions_chore.done = record.partitions_chore.done.max(partitions_asked);
+                }
+                // Letting go in the same write means that whoever asks for more either sees no repairer, or is seen.
+                let is_over = !is_done || !record.needs_repair();
+                Ok(record.repairer.take_if(|repairer| is_over && *repairer == own))
+            };
+            latest = self.update_record(table, &record.id, tick_off)?.0;
+        }
+        drop(lease);
+        self.store.delete(&former.iter().chain([&own]).map(|(worker, _)| lease_url(worker)).collect::<Vec<_>>())?;
+        if !outcome? {
+            report.notice(format!(
+                "some earlier files of `{table}` are still to be brought up to date; the sweep goes on with them"
+            ));
+        }
+        Ok(())
+    }
+
+    /// Returns false if some of the work has to wait.
+    fn do_chores(&self, table: &str, record: &TableRecord, report: &mut Report) -> Result<bool> {
+        self.sync_catalog(table, &record.id, None)?;
+        if !record.files_chore.is_owed() {
+            return Ok(true);
+        }
+        let columns = record.stored_columns();
+        let mut files = self.store.urls_under(&self.location(table, record))?;
+        files.retain(|url| is_our_file(url));
+        // Each rewrite holds a column of a row group, so only a few run at once.
+        for some in files.chunks(4) {
+            if self.is_short_of_time(0) {
+                return Ok(false);
+            }
+            let rewritten = self.store.try_each(some, |url| self.widen_file(url, table, &record.id, &columns))?;
+            report.files_rewritten += rewritten.into_iter().map(u64::from).sum::<u64>();
+        }
+        if record.text_epoch == 0 { Ok(true) } else { self.reload_for_text(table, record, report) }
+    }
+}
