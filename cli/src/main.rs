@@ -1,1 +1,55 @@
-fn main(){}
+//! The `inlay` command.
+
+mod arguments;
+mod connect;
+mod load;
+mod progress;
+mod summary;
+mod tables;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use inlay_lake::{Error, Result};
+
+use self::arguments::{Arguments, Command};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// How a command ended, as its exit status.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Status {
+    Done = 0,
+    Failed = 1,
+    WrongUsage = 2,
+    DoneWithRejects = 3,
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let status = dispatch(&arguments).unwrap_or_else(|error| {
+        eprintln!("error: {}", summary::printable(&error.to_string()));
+        if arguments.common.json {
+            summary::print(
+                &serde_json::json!({"error": error.to_string(), "retryable": error.is_retryable()}).to_string(),
+            );
+        }
+        if matches!(error, Error::Usage(_)) { Status::WrongUsage } else { Status::Failed }
+    });
+    ExitCode::from(status as u8)
+}
+
+fn dispatch(Arguments { command, common }: &Arguments) -> Result<Status> {
+    match command {
+        Command::Convert(convert) => load::convert(convert, common),
+        Command::Run { jobs, job } => load::run(jobs, job.as_deref(), common),
+        Command::Replay(target) => load::replay(target, common),
+        Command::Rebuild(target) => load::rebuild(target, common),
+        Command::Sweep { lake } => load::sweep(lake, common),
+        Command::Describe { lake, table } => tables::describe(lake, table.as_deref(), common),
+        Command::Rejects { lake, table } => tables::rejects(lake, table.as_deref(), common),
+        Command::Retype { lake, table, column, r#type } => tables::retype(lake, table, column, r#type, common),
+        Command::Drop { lake, table } => tables::drop(lake, table, common),
+    }
+}

@@ -1,0 +1,104 @@
+//! The command line. The doc comments are its help.
+
+use std::num::NonZeroUsize;
+
+use bytesize::ByteSize;
+use clap::{Args, Parser, Subcommand};
+use inlay_engine::schema::{FieldPath, Type};
+
+const EXIT_STATUS: &str = "Exit status: 0 all loaded; 3 loaded, with rejects; 1 an object or the run failed; \
+                           2 wrong usage or a bad jobs file.";
+
+/// Turns CSV and JSON into partitioned Parquet tables, exactly once.
+#[derive(Parser)]
+#[command(name = "inlay", version, after_help = EXIT_STATUS)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Common {
+    /// Print JSON instead of a summary
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Threads to convert with [default: one for each core]
+    #[arg(long, global = true, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+    /// Memory to stay within; rows beyond it spill to disk
+    #[arg(long, global = true, value_name = "SIZE", default_value = "256MB", value_parser = memory)]
+    pub memory: usize,
+    /// Use this Glue database instead of the catalog inside the lake
+    #[arg(long, global = true, value_name = "GLUE_DB")]
+    pub database: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Load a file, a folder, a glob or an s3:// URL into a table, with no jobs file
+    Convert(Convert),
+    /// Load what is new or changed under each job's source
+    Run {
+        /// The jobs file
+        jobs: String,
+        /// Run only this job
+        #[arg(long, value_name = "NAME")]
+        job: Option<String>,
+    },
+    /// List a lake's tables, or show one's columns and partitions
+    Describe { lake: String, table: Option<String> },
+    /// Show rejected records by reason, and the objects that failed
+    Rejects { lake: String, table: Option<String> },
+    /// Load again the objects that failed or had rejects, without duplicates
+    Replay(Target),
+    /// Drop a table and load it again from its sources, unless some are gone
+    Rebuild(Target),
+    /// Change a column's type, and rewrite the table's files
+    Retype {
+        lake: String,
+        table: String,
+        /// A column, or a path such as vendor.id
+        column: FieldPath,
+        /// A wider type, or any type that all of a text column's values fit
+        r#type: Type,
+    },
+    /// Remove a table's files, catalog entry, rejects and receipts
+    Drop { lake: String, table: String },
+    /// Finish or reload what killed runs have left
+    Sweep { lake: String },
+}
+
+#[derive(Args)]
+pub struct Convert {
+    /// A file, a folder, a quoted glob or an s3:// URL
+    pub source: String,
+    /// A folder or an s3:// prefix; the table goes in LAKE/TABLE/
+    pub lake: String,
+    /// The table's name [default: the source's]
+    #[arg(long)]
+    pub table: Option<String>,
+    /// A comma list of columns and derived keys, such as 'origin,dt=date(time_hour)'
+    #[arg(long, value_name = "SPEC")]
+    pub partition_by: Option<String>,
+}
+
+/// Tables to load again.
+#[derive(Args)]
+pub struct Target {
+    /// A jobs file, to use its jobs as they are now; or a lake, to use the jobs as they were
+    #[arg(value_name = "JOBS_OR_LAKE")]
+    pub place: String,
+    /// Only this table
+    pub table: Option<String>,
+    /// Only this job of the jobs file
+    #[arg(long, value_name = "NAME", conflicts_with = "table")]
+    pub job: Option<String>,
+}
+
+fn memory(text: &str) -> Result<usize, String> {
+    let size: ByteSize = text.parse()?;
+    if size < ByteSize::mb(32) { Err("give at least 32MB".into()) } else { Ok(size.as_u64() as usize) }
+}

@@ -1,0 +1,92 @@
+//! The commands that load rows.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use inlay_engine::partition::PartitionKey;
+use inlay_lake::job::{JobSpec, Sources, resolve_source, table_name, table_name_for};
+use inlay_lake::{Error, Job, Jobs, Lake, Report, Result};
+
+use crate::Status;
+use crate::arguments::{Common, Convert, Target};
+use crate::summary::conclude;
+
+pub fn convert(arguments: &Convert, common: &Common) -> Result<Status> {
+    let from = resolve_source("", &arguments.source)?;
+    let table = arguments.table.clone().map_or_else(|| table_name_for(&from), Ok)?;
+    let partition_by =
+        arguments.partition_by.as_deref().map(PartitionKey::parse_list).transpose().map_err(Error::Usage)?;
+    let lake = common.lake(&arguments.lake)?;
+    let job = Job::new(&table, JobSpec { from: Sources(vec![from]), partition_by, ..JobSpec::default() })?;
+    let report = lake.run(&Arc::new(job.beside_lake(&lake.url)));
+    if report.objects + report.skipped == 0 && report.failures.is_empty() {
+        return Err(Error::Usage(format!("no file matches {}", arguments.source)));
+    }
+    Ok(conclude(report, lake, common))
+}
+
+pub fn run(file: &str, only: Option<&str>, common: &Common) -> Result<Status> {
+    let (jobs, lake) = common.jobs(file)?;
+    let mut report = Report::default();
+    chosen(&jobs, only, None)?.iter().for_each(|job| report.add(lake.run(job)));
+    Ok(conclude(report, lake, common))
+}
+
+pub fn replay(target: &Target, common: &Common) -> Result<Status> {
+    let (lake, jobs, tables) = open_target(target, common)?;
+    let mut report = Report::default();
+    for table in tables {
+        if jobs.is_empty() {
+            report.add(lake.replay(&table, None)?);
+        }
+        for job in jobs.iter().filter(|job| job.table == table) {
+            report.add(lake.replay(&table, Some(job))?);
+        }
+    }
+    Ok(conclude(report, lake, common))
+}
+
+pub fn rebuild(target: &Target, common: &Common) -> Result<Status> {
+    let (lake, mut jobs, tables) = open_target(target, common)?;
+    let named = target.table.as_deref().map(table_name).transpose()?;
+    let only = named
+        .or_else(|| Some(jobs.first().filter(|first| jobs.iter().all(|job| job.table == first.table))?.table.clone()));
+    let table = only.ok_or_else(|| {
+        Error::Usage(format!("name the table to rebuild, one of: {}", Vec::from_iter(tables).join(", ")))
+    })?;
+    jobs.retain(|job| job.table == table);
+    let report = lake.rebuild(&table, &jobs)?;
+    Ok(conclude(report, lake, common))
+}
+
+pub fn sweep(place: &str, common: &Common) -> Result<Status> {
+    let lake = common.lake(place)?;
+    Ok(conclude(lake.sweep(), lake, common))
+}
+
+/// The lake, the jobs if a jobs file was given, and the tables that are meant and have a ledger.
+fn open_target(target: &Target, common: &Common) -> Result<(Lake, Vec<Arc<Job>>, BTreeSet<String>)> {
+    let table = target.table.as_deref().map(table_name).transpose()?;
+    let is_jobs_file = [".yaml", ".yml"].iter().any(|ending| target.place.ends_with(ending))
+        || std::path::Path::new(&target.place).is_file();
+    let (lake, jobs) = if is_jobs_file {
+        let (jobs, lake) = common.jobs(&target.place)?;
+        (lake, chosen(&jobs, target.job.as_deref(), table.as_deref())?)
+    } else if target.job.is_some() {
+        return Err(Error::Usage("--job needs a jobs file".into()));
+    } else {
+        (common.lake(&target.place)?, Vec::new())
+    };
+    let mut tables = table.map_or_else(|| lake.tables_with_ledger(), |table| Ok(vec![table]))?;
+    tables.retain(|table| jobs.is_empty() || jobs.iter().any(|job| job.table == *table));
+    Ok((lake, jobs, tables.into_iter().collect()))
+}
+
+fn chosen(jobs: &Jobs, name: Option<&str>, table: Option<&str>) -> Result<Vec<Arc<Job>>> {
+    let mut chosen = name.map_or_else(|| Ok(jobs.all().to_vec()), |name| jobs.named(name).map(|job| vec![job]))?;
+    chosen.retain(|job| table.is_none_or(|table| job.table == table));
+    match table {
+        Some(table) if chosen.is_empty() => Err(Error::Usage(format!("no job in the file loads table `{table}`"))),
+        _ => Ok(chosen),
+    }
+}
