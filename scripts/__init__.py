@@ -1,0 +1,5 @@
+"""What `make deploy` and `make invoke` run."""
+
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent

@@ -1,0 +1,138 @@
+"""Derives the template that is deployed from template.yaml."""
+
+import hashlib
+import json
+import re
+from typing import Any
+
+import yaml
+
+from scripts import ROOT
+from scripts.plan import Job, Plan, Prefix, outermost
+
+Json = dict[str, Any]
+
+FUNCTIONS = ("Convert", "Partition", "Remap")
+
+
+class TemplateLoader(yaml.SafeLoader):
+    """Reads CloudFormation's short tags, such as `!Ref`, as their long forms."""
+
+
+def long_form(loader: TemplateLoader, tag: str, node: yaml.Node) -> Json:
+    name = tag if tag in ("Ref", "Condition") else f"Fn::{tag}"
+    if isinstance(node, yaml.SequenceNode):
+        return {name: loader.construct_sequence(node, deep=True)}
+    return {name: node.value.split(".") if tag == "GetAtt" else node.value}
+
+
+TemplateLoader.add_multi_constructor("!", long_form)
+
+
+def by_folder() -> Json:
+    """The stack without a jobs file."""
+    return with_functions({"Convert"})
+
+
+def for_jobs(plan: Plan, jobs_url: str) -> Json:
+    """The stack in which each job has its rule or schedule, its function and its permissions."""
+    functions = {job.function.title() for job in plan.jobs}
+    template = with_functions(functions)
+    resources = template["Resources"]
+
+    resources.pop("ConvertUploadsRule", None)
+    del template["Parameters"]["SourceBucket"], template["Conditions"]["HasSourceBucket"]
+    del template["Parameters"]["SourcePrefix"], template["Conditions"]["HasSourcePrefix"]
+    variables = template["Globals"]["Function"]["Environment"]["Variables"]
+    del variables["INLAY_LAKE"], variables["INLAY_DATABASE"], variables["INLAY_PREFIX"]
+    variables["INLAY_JOBS"] = jobs_url
+
+    narrow_tables(resources["LakePolicy"], sorted({table for job in plan.jobs for table in job.tables}))
+    for function in sorted(functions):
+        jobs = [job for job in plan.jobs if job.function.title() == function]
+        resources.update(upload_rules(function, jobs))
+        resources[f"{function}Function"]["Properties"]["Events"].update(schedules(jobs))
+        role = resources[f"{function}Role"]["Properties"]
+        role["Policies"] = [policy for policy in role["Policies"] if policy["PolicyName"] != "sources"]
+        if reads := outermost([prefix for job in jobs for prefix in job.reads]):
+            role["Policies"].append(sources_policy(reads))
+    return template
+
+
+def with_functions(kept: set[str]) -> Json:
+    """Leaving a function out saves its build, which for remap is most of the time that a deployment takes."""
+    template: Json = yaml.load((ROOT / "template.yaml").read_text(), TemplateLoader)
+    resources = template["Resources"]
+    sweep = resources["ConvertFunction"]["Properties"]["Events"].pop("Sweep")
+    sweeper = max(kept, key=FUNCTIONS.index)
+    resources[f"{sweeper}Function"]["Properties"]["Events"]["Sweep"] = sweep
+    for function in kept:
+        resources[f"{function}Function"]["Properties"]["CodeUri"] = str(ROOT)
+    dropped = tuple(set(FUNCTIONS) - kept)
+    template["Resources"] = {name: resource for name, resource in resources.items() if not name.startswith(dropped)}
+    return template
+
+
+def upload_rules(function: str, jobs: list[Job]) -> Json:
+    """Jobs of one function share a rule where their prefixes overlap, so that an upload is queued once."""
+    rules = {}
+    for prefix in outermost([trigger for job in jobs for trigger in job.triggers]):
+        served = [job for job in jobs if any(prefix.covers(trigger) for trigger in job.triggers)]
+        detail: Json = {"bucket": {"name": [prefix.bucket]}}
+        if prefix.key:
+            detail["object"] = {"key": [{"prefix": prefix.key}]}
+        changes = ["Object Created", "Object Deleted"] if any(job.removes for job in served) else ["Object Created"]
+        rules[f"{function}Rule{stable_id(str(prefix))}"] = {
+            "Type": "AWS::Events::Rule",
+            "DependsOn": f"{function}QueuePolicy",
+            "Properties": {
+                "Description": f"Jobs: {', '.join(job.name for job in served)}"[:512],
+                "EventPattern": {"source": ["aws.s3"], "detail-type": changes, "detail": detail},
+                "Targets": [{"Id": "queue", "Arn": {"Fn::GetAtt": [f"{function}Queue", "Arn"]}}],
+            },
+        }
+    return rules
+
+
+def schedules(jobs: list[Job]) -> Json:
+    return {
+        f"Job{stable_id(job.name)}": {
+            "Type": "Schedule",
+            "Properties": {"Schedule": job.schedule, "Input": json.dumps({"job": job.name})},
+        }
+        for job in jobs
+        if job.schedule
+    }
+
+
+def stable_id(name: str) -> str:
+    """Doesn't change when other jobs come and go, so an update never points a live rule elsewhere."""
+    return hashlib.sha256(name.encode()).hexdigest()[:10]
+
+
+def sources_policy(reads: list[Prefix]) -> Json:
+    objects = [s3_arn(f"{prefix.bucket}/{literal(prefix.key)}*") for prefix in reads]
+    buckets = [s3_arn(bucket) for bucket in sorted({prefix.bucket for prefix in reads})]
+    statements = [
+        {"Effect": "Allow", "Action": "s3:GetObject", "Resource": objects},
+        {"Effect": "Allow", "Action": "s3:ListBucket", "Resource": buckets},
+    ]
+    return {"PolicyName": "sources", "PolicyDocument": {"Version": "2012-10-17", "Statement": statements}}
+
+
+def s3_arn(resource: str) -> Json:
+    return {"Fn::Sub": f"arn:${{AWS::Partition}}:s3:::{resource}"}
+
+
+def literal(key: str) -> str:
+    """IAM reads `${*}` as a plain star, and `${!` keeps Fn::Sub from reading that as a variable."""
+    return re.sub(r"[*?$]", r"${!\g<0>}", key)
+
+
+def narrow_tables(lake_policy: Json, tables: list[str]) -> None:
+    choices = [
+        entry["Fn::If"] for entry in lake_policy["Properties"]["PolicyDocument"]["Statement"] if "Fn::If" in entry
+    ]
+    arns = next(statement["Resource"] for condition, statement, _ in choices if condition == "UsesGlue")
+    any_table = arns.pop()["Fn::Sub"]
+    arns.extend({"Fn::Sub": any_table.removesuffix("*") + table} for table in tables)

@@ -1,0 +1,433 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: Inlay turns uploads to S3 into partitioned Parquet tables in the Glue catalog.
+
+# As written, this sends each upload under SourcePrefix to `convert`, and its first folder names the table.
+# `make deploy` derives a stack from it (scripts/stack.py): it leaves out the functions that have no work, and with
+# JOBS= it replaces the rule and narrows the permissions. A function's resources all start with its name.
+
+Parameters:
+  Bucket:
+    Type: String
+    Description: The bucket that holds the lake.
+    AllowedPattern: "[a-z0-9][a-z0-9.-]+"
+  CreateBucket:
+    Type: String
+    Description: Whether the stack creates Bucket. A source bucket that already exists must send its events to EventBridge.
+    AllowedValues: ["true", "false"]
+    Default: "false"
+  LakePrefix:
+    Type: String
+    Description: Where in Bucket the tables go. Empty, or ends with a slash.
+    AllowedPattern: "([^*?$]+/)?"
+    Default: lake/
+  SourceBucket:
+    Type: String
+    Description: The bucket that receives the uploads. Empty for Bucket itself.
+    Default: ""
+  SourcePrefix:
+    Type: String
+    Description: The first folder under this prefix names the table. It must not overlap the lake.
+    AllowedPattern: "([^*?$]+/)?"
+    Default: incoming/
+  Database:
+    Type: String
+    Description: The Glue database. Empty for the catalog that is embedded in the lake.
+    AllowedPattern: "[a-z0-9_-]*"
+    Default: inlay
+  CreateDatabase:
+    Type: String
+    Description: Whether the stack creates Database.
+    AllowedValues: ["true", "false"]
+    Default: "true"
+  KmsKeyArn:
+    Type: String
+    Description: A KMS key for all that is written to the lake. Empty for the bucket's own encryption.
+    AllowedPattern: "(arn:[^:]+:kms:.+:key/.+)?"
+    Default: ""
+  Architecture:
+    Type: String
+    AllowedValues: [x86_64, arm64]
+    Default: x86_64
+  MemorySize:
+    Type: Number
+    Description: Megabytes for each function. Each 1,769 buy one core.
+    MinValue: 256
+    MaxValue: 10240
+    Default: 1769
+  EphemeralStorage:
+    Type: Number
+    Description: Megabytes of disk for rows that spill when an object has many partitions.
+    MinValue: 512
+    MaxValue: 10240
+    Default: 4096
+  BatchWindow:
+    Type: Number
+    Description: Seconds to gather uploads. A longer window gives fewer, larger files.
+    MinValue: 1
+    MaxValue: 300
+    Default: 10
+  MaximumConcurrency:
+    Type: Number
+    Description: How many instances of each function may work on its queue at once.
+    MinValue: 2
+    MaxValue: 1000
+    Default: 10
+
+Conditions:
+  CreatesBucket: !Equals [!Ref CreateBucket, "true"]
+  UsesGlue: !Not [!Equals [!Ref Database, ""]]
+  CreatesDatabase: !And [!Condition UsesGlue, !Equals [!Ref CreateDatabase, "true"]]
+  UsesKms: !Not [!Equals [!Ref KmsKeyArn, ""]]
+  HasSourceBucket: !Not [!Equals [!Ref SourceBucket, ""]]
+  HasSourcePrefix: !Not [!Equals [!Ref SourcePrefix, ""]]
+
+Globals:
+  Function:
+    Runtime: provided.al2023
+    Handler: bootstrap
+    Architectures: [!Ref Architecture]
+    MemorySize: !Ref MemorySize
+    EphemeralStorage: {Size: !Ref EphemeralStorage}
+    Timeout: 900
+    Environment:
+      Variables:
+        INLAY_JOBS: ""
+        INLAY_LAKE: !Sub s3://${Bucket}/${LakePrefix}
+        INLAY_DATABASE: !Ref Database
+        INLAY_PREFIX: !Ref SourcePrefix
+        INLAY_KMS_KEY: !Ref KmsKeyArn
+        INLAY_ROUTED: "true"
+
+Resources:
+  LakeBucket:
+    Type: AWS::S3::Bucket
+    Condition: CreatesBucket
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BucketName: !Ref Bucket
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - !If
+            - UsesKms
+            - BucketKeyEnabled: true
+              ServerSideEncryptionByDefault: {SSEAlgorithm: "aws:kms", KMSMasterKeyID: !Ref KmsKeyArn}
+            - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+      NotificationConfiguration:
+        EventBridgeConfiguration: {EventBridgeEnabled: true}
+      LifecycleConfiguration:
+        Rules:
+          # A function that is killed can't abort its own uploads, and their parts are billed.
+          - Id: inlay-abort-stale-uploads
+            Status: Enabled
+            AbortIncompleteMultipartUpload: {DaysAfterInitiation: 1}
+
+  GlueDatabase:
+    Type: AWS::Glue::Database
+    Condition: CreatesDatabase
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      CatalogId: !Ref AWS::AccountId
+      DatabaseInput: {Name: !Ref Database}
+
+  DeadLetters:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  # Shared, because any function may have to finish a batch that another one left.
+  LakePolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: Objects
+            Effect: Allow
+            Action: [s3:GetObject, s3:PutObject, s3:DeleteObject, s3:AbortMultipartUpload]
+            Resource: !Sub arn:${AWS::Partition}:s3:::${Bucket}/${LakePrefix}*
+          # On the whole bucket: without this, S3 answers 403 where the ledger needs to see a 404.
+          - Sid: Listing
+            Effect: Allow
+            Action: s3:ListBucket
+            Resource: !Sub arn:${AWS::Partition}:s3:::${Bucket}
+          - !If
+            - UsesGlue
+            - Sid: Tables
+              Effect: Allow
+              Action:
+                - glue:GetTable
+                - glue:GetTables
+                - glue:CreateTable
+                - glue:UpdateTable
+                - glue:GetPartition
+                - glue:GetPartitions
+                - glue:BatchGetPartition
+                - glue:CreatePartition
+                - glue:BatchCreatePartition
+                - glue:UpdatePartition
+                - glue:BatchUpdatePartition
+              Resource:
+                - !Sub arn:${AWS::Partition}:glue:${AWS::Region}:${AWS::AccountId}:catalog
+                - !Sub arn:${AWS::Partition}:glue:${AWS::Region}:${AWS::AccountId}:database/${Database}
+                - !Sub arn:${AWS::Partition}:glue:${AWS::Region}:${AWS::AccountId}:table/${Database}/*
+            - !Ref AWS::NoValue
+          - !If
+            - UsesKms
+            - Sid: Key
+              Effect: Allow
+              Action: [kms:Decrypt, kms:GenerateDataKey]
+              Resource: !Ref KmsKeyArn
+              Condition:
+                StringLike: {kms:ViaService: s3.*.amazonaws.com}
+            - !Ref AWS::NoValue
+
+  ConvertFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: {Binary: convert}
+    Properties:
+      CodeUri: .
+      Role: !GetAtt ConvertRole.Arn
+      LoggingConfig: {LogGroup: !Ref ConvertLogs}
+      Events:
+        Uploads:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt ConvertQueue.Arn
+            BatchSize: 500
+            MaximumBatchingWindowInSeconds: !Ref BatchWindow
+            ScalingConfig: {MaximumConcurrency: !Ref MaximumConcurrency}
+            FunctionResponseTypes: [ReportBatchItemFailures]
+        Sweep:
+          Type: Schedule
+          Properties:
+            Description: Finishes or clears the batches that a killed function left.
+            Schedule: rate(15 minutes)
+            Input: '{"sweep": true}'
+
+  ConvertQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+      # Outlasts the longest window and the function's timeout together.
+      VisibilityTimeout: 1260
+      # Singling out an object that kills the function takes up to four deliveries.
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 10}
+
+  ConvertQueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Properties:
+      Queues: [!Ref ConvertQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: sqs:SendMessage
+            Resource: !GetAtt ConvertQueue.Arn
+            Condition:
+              ArnLike:
+                aws:SourceArn: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/*
+
+  ConvertLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: {RetentionInDays: 30}
+
+  ConvertRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}
+      ManagedPolicyArns: [!Ref LakePolicy]
+      Policies:
+        - PolicyName: runtime
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt ConvertLogs.Arn
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt ConvertQueue.Arn
+        - PolicyName: sources
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource: !Sub
+                  - arn:${AWS::Partition}:s3:::${Source}/${SourcePrefix}*
+                  - Source: !If [HasSourceBucket, !Ref SourceBucket, !Ref Bucket]
+              - Effect: Allow
+                Action: s3:ListBucket
+                Resource: !Sub
+                  - arn:${AWS::Partition}:s3:::${Source}
+                  - Source: !If [HasSourceBucket, !Ref SourceBucket, !Ref Bucket]
+
+  ConvertUploadsRule:
+    Type: AWS::Events::Rule
+    DependsOn: ConvertQueuePolicy
+    Properties:
+      EventPattern:
+        source: [aws.s3]
+        detail-type: [Object Created]
+        detail:
+          bucket:
+            name: [!If [HasSourceBucket, !Ref SourceBucket, !Ref Bucket]]
+          object:
+            key: [!If [HasSourcePrefix, {prefix: !Ref SourcePrefix}, {exists: true}]]
+      Targets:
+        - {Id: queue, Arn: !GetAtt ConvertQueue.Arn}
+
+  PartitionFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: {Binary: partition}
+    Properties:
+      CodeUri: .
+      Role: !GetAtt PartitionRole.Arn
+      LoggingConfig: {LogGroup: !Ref PartitionLogs}
+      Events:
+        Uploads:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt PartitionQueue.Arn
+            BatchSize: 500
+            MaximumBatchingWindowInSeconds: !Ref BatchWindow
+            ScalingConfig: {MaximumConcurrency: !Ref MaximumConcurrency}
+            FunctionResponseTypes: [ReportBatchItemFailures]
+
+  PartitionQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+      VisibilityTimeout: 1260
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 10}
+
+  PartitionQueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Properties:
+      Queues: [!Ref PartitionQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: sqs:SendMessage
+            Resource: !GetAtt PartitionQueue.Arn
+            Condition:
+              ArnLike:
+                aws:SourceArn: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/*
+
+  PartitionLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: {RetentionInDays: 30}
+
+  PartitionRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}
+      ManagedPolicyArns: [!Ref LakePolicy]
+      Policies:
+        - PolicyName: runtime
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt PartitionLogs.Arn
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt PartitionQueue.Arn
+
+  RemapFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: {Binary: remap}
+    Properties:
+      CodeUri: .
+      Role: !GetAtt RemapRole.Arn
+      LoggingConfig: {LogGroup: !Ref RemapLogs}
+      Events:
+        Uploads:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt RemapQueue.Arn
+            BatchSize: 500
+            MaximumBatchingWindowInSeconds: !Ref BatchWindow
+            ScalingConfig: {MaximumConcurrency: !Ref MaximumConcurrency}
+            FunctionResponseTypes: [ReportBatchItemFailures]
+
+  RemapQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+      VisibilityTimeout: 1260
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 10}
+
+  RemapQueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Properties:
+      Queues: [!Ref RemapQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: sqs:SendMessage
+            Resource: !GetAtt RemapQueue.Arn
+            Condition:
+              ArnLike:
+                aws:SourceArn: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/*
+
+  RemapLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: {RetentionInDays: 30}
+
+  RemapRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}
+      ManagedPolicyArns: [!Ref LakePolicy]
+      Policies:
+        - PolicyName: runtime
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt RemapLogs.Arn
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt RemapQueue.Arn
+
+Outputs:
+  Lake:
+    Value: !Sub s3://${Bucket}/${LakePrefix}
+  DeadLetterQueue:
+    Description: Holds the events of objects that failed ten times.
+    Value: !Ref DeadLetters
