@@ -1,0 +1,1 @@
+"""The functions, the command and the deployment, against moto."""
