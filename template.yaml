@@ -208,12 +208,6 @@ Resources:
             MaximumBatchingWindowInSeconds: !Ref BatchWindow
             ScalingConfig: {MaximumConcurrency: !Ref MaximumConcurrency}
             FunctionResponseTypes: [ReportBatchItemFailures]
-        Sweep:
-          Type: Schedule
-          Properties:
-            Description: Finishes or clears the batches that a killed function left.
-            Schedule: rate(15 minutes)
-            Input: '{"sweep": true}'
 
   ConvertQueue:
     Type: AWS::SQS::Queue
@@ -424,6 +418,58 @@ Resources:
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
                 Resource: !GetAtt RemapQueue.Arn
+
+  # A function of its own, because it loads again whatever any job left, and so may read every source.
+  SweepFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: {Binary: convert}
+    Properties:
+      CodeUri: .
+      Role: !GetAtt SweepRole.Arn
+      LoggingConfig: {LogGroup: !Ref SweepLogs}
+      Events:
+        Timer:
+          Type: Schedule
+          Properties:
+            Schedule: rate(15 minutes)
+            Input: '{"sweep": true}'
+
+  SweepLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: {RetentionInDays: 30}
+
+  SweepRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}
+      ManagedPolicyArns: [!Ref LakePolicy]
+      Policies:
+        - PolicyName: runtime
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt SweepLogs.Arn
+        - PolicyName: sources
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource: !Sub
+                  - arn:${AWS::Partition}:s3:::${Source}/${SourcePrefix}*
+                  - Source: !If [HasSourceBucket, !Ref SourceBucket, !Ref Bucket]
+              - Effect: Allow
+                Action: s3:ListBucket
+                Resource: !Sub
+                  - arn:${AWS::Partition}:s3:::${Source}
+                  - Source: !If [HasSourceBucket, !Ref SourceBucket, !Ref Bucket]
 
 Outputs:
   Lake:

@@ -52,10 +52,10 @@ def for_jobs(plan: Plan, jobs_url: str) -> Json:
         jobs = [job for job in plan.jobs if job.function.title() == function]
         resources.update(upload_rules(function, jobs))
         resources[f"{function}Function"]["Properties"]["Events"].update(schedules(jobs))
-        role = resources[f"{function}Role"]["Properties"]
-        role["Policies"] = [policy for policy in role["Policies"] if policy["PolicyName"] != "sources"]
-        if reads := outermost([prefix for job in jobs for prefix in job.reads]):
-            role["Policies"].append(sources_policy(reads))
+        # Widening a column loads a table's earlier sources again, whichever job brought them.
+        tables = {table for job in jobs for table in job.tables}
+        allow_reading(resources[f"{function}Role"], [job for job in plan.jobs if tables.intersection(job.tables)])
+    allow_reading(resources["SweepRole"], plan.jobs)
     return template
 
 
@@ -63,10 +63,9 @@ def with_functions(kept: set[str]) -> Json:
     """Leaving a function out saves its build, which for remap is most of the time that a deployment takes."""
     template: Json = yaml.load((ROOT / "template.yaml").read_text(), TemplateLoader)
     resources = template["Resources"]
-    sweep = resources["ConvertFunction"]["Properties"]["Events"].pop("Sweep")
-    sweeper = max(kept, key=FUNCTIONS.index)
-    resources[f"{sweeper}Function"]["Properties"]["Events"]["Sweep"] = sweep
-    for function in kept:
+    # Each function can run the jobs of those before it.
+    resources["SweepFunction"]["Metadata"]["BuildProperties"]["Binary"] = max(kept, key=FUNCTIONS.index).lower()
+    for function in (*kept, "Sweep"):
         resources[f"{function}Function"]["Properties"]["CodeUri"] = str(ROOT)
     dropped = tuple(set(FUNCTIONS) - kept)
     template["Resources"] = {name: resource for name, resource in resources.items() if not name.startswith(dropped)}
@@ -110,14 +109,17 @@ def stable_id(name: str) -> str:
     return hashlib.sha256(name.encode()).hexdigest()[:10]
 
 
-def sources_policy(reads: list[Prefix]) -> Json:
+def allow_reading(role: Json, jobs: list[Job]) -> None:
+    reads = outermost([prefix for job in jobs for prefix in job.reads])
     objects = [s3_arn(f"{prefix.bucket}/{literal(prefix.key)}*") for prefix in reads]
     buckets = [s3_arn(bucket) for bucket in sorted({prefix.bucket for prefix in reads})]
     statements = [
         {"Effect": "Allow", "Action": "s3:GetObject", "Resource": objects},
         {"Effect": "Allow", "Action": "s3:ListBucket", "Resource": buckets},
     ]
-    return {"PolicyName": "sources", "PolicyDocument": {"Version": "2012-10-17", "Statement": statements}}
+    sources = {"PolicyName": "sources", "PolicyDocument": {"Version": "2012-10-17", "Statement": statements}}
+    others = [policy for policy in role["Properties"]["Policies"] if policy["PolicyName"] != "sources"]
+    role["Properties"]["Policies"] = [*others, sources]
 
 
 def s3_arn(resource: str) -> Json:

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from scripts import ROOT, stack
-from scripts.plan import Plan
+from scripts.plan import Job, Plan, Prefix
 
 MAPPING = [{"apply_mapping": [["id", "long", "key", "long"]]}]
 
@@ -78,6 +78,8 @@ def test_three_jobs_get_their_rules_functions_and_permissions(derive):
     ]
     assert readable(template, "Convert") == readable(template, "Partition") == ["landing/orders/*"]
     assert readable(template, "Remap") == ["weblogs/clicks/*"]
+    assert readable(template, "Sweep") == ["landing/orders/*", "weblogs/clicks/*"]
+    assert template["Resources"]["SweepFunction"]["Metadata"]["BuildProperties"] == {"Binary": "remap"}
     lake_policy = json.dumps(template["Resources"]["LakePolicy"])
     assert [name for name in [*THREE_JOBS, "*"] if f'table/${{Database}}/{name}"' in lake_policy] == list(THREE_JOBS)
 
@@ -91,16 +93,23 @@ def test_jobs_of_one_function_share_a_rule_and_idle_functions_are_left_out(deriv
     )
     assert [route[1:3] for route in routes(template)] == [("landing", "a/"), ("other", None)]
     assert not [name for name in template["Resources"] if name.startswith(("Convert", "Remap"))]
-    assert events_of(template, "Partition") == [("rate(15 minutes)", {"sweep": True})]
+    assert events_of(template, "Sweep") == [("rate(15 minutes)", {"sweep": True})]
 
 
-def test_a_scheduled_job_gets_a_schedule_and_no_rule(derive):
+def test_a_function_may_read_all_the_sources_of_its_tables(derive):
+    mapped = {"from": "s3://landing/old/", "table": "trips", "steps": MAPPING}
     template = derive(
-        {"daily": {"from": "s3://landing/a/", "scope": "all", "schedule": "rate(1 day)", "steps": MAPPING}}
+        {"trips": {"from": "s3://landing/new/"}, "mapped": mapped, "cars": {"from": "s3://landing/cars/"}}
     )
+    assert readable(template, "Remap") == ["landing/new/*", "landing/old/*"]
+
+
+def test_a_scheduled_job_gets_a_schedule_and_no_rule():
+    source = Prefix("landing", "a/")
+    job = Job("daily", "remap", triggers=[], removes=False, schedule="rate(1 day)", reads=[source], tables=["daily"])
+    template = stack.for_jobs(Plan(Prefix("curated", ""), "analytics", [job]), "s3://curated/jobs.yaml")
     assert routes(template) == []
-    assert ("rate(1 day)", {"job": "daily"}) in events_of(template, "Remap")
-    assert readable(template, "Remap") == ["landing/a/*"]
+    assert events_of(template, "Remap") == [("rate(1 day)", {"job": "daily"})]
 
 
 def test_a_key_is_no_wildcard_or_variable_in_a_policy():

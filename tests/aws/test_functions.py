@@ -153,12 +153,11 @@ def test_a_job_that_would_trigger_itself_stops_the_function_from_starting(accoun
     assert account.objects("lake/") == {}
 
 
-def test_without_a_jobs_file_the_lake_is_never_its_own_source(account):
-    convert = account.function("convert", INLAY_PREFIX="")
-    assert convert.invoke(queued(account, account.upload("t/a.csv", "id\n1\n"))).failed_messages == []
-    written = account.objects("lake/")
-    assert convert.invoke(queued(account, *written)).report["rows_in"] == 0
-    assert (account.objects("lake/"), account.table_names()) == (written, ["t"])
+def test_without_a_jobs_file_a_lake_among_the_sources_is_refused(account):
+    outcome = account.function("convert", INLAY_PREFIX="").invoke(queued(account, account.upload("t/a.csv", "id\n1\n")))
+    assert outcome.failed_messages == ["m0"]
+    assert "INLAY_PREFIX" in outcome.report["failures"][0]["message"]
+    assert account.objects("lake/") == {}
 
 
 def test_a_function_with_no_settings_names_them(account):

@@ -82,7 +82,7 @@ impl Handler {
         for message in messages {
             match &message.urls {
                 Ok(changed) => urls.extend(changed),
-                Err(error) => report.add(failed(&message.id, error)),
+                Err(error) => report.fail(&message.id, error),
             }
         }
         let mut failed_urls = HashSet::new();
@@ -96,7 +96,7 @@ impl Handler {
                     }
                 }
                 Err(error) => {
-                    report.add(failed(url, &error));
+                    report.fail(url, &error);
                     failed_urls.insert(url.clone());
                 }
             }
@@ -153,11 +153,7 @@ fn unfinished(mut urls: Vec<String>, report: &Report) -> Vec<String> {
 
 fn failed(source: &str, error: &Error) -> Report {
     let mut report = Report::default();
-    report.failures.push(Failure {
-        source: source.into(),
-        message: error.to_string(),
-        retryable: error.is_retryable(),
-    });
+    report.fail(source, error);
     report
 }
 
