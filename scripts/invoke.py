@@ -28,7 +28,9 @@ def invoke(aws: LocalAws, function: str, event: Path, jobs: Path) -> int:
     watch = [*cargo_lambda, "watch", "--only-lambda-apis", "--ignore-changes", *address]
     with running(watch, env=aws.environment(), cwd=ROOT, stdout=subprocess.DEVNULL) as emulator:
         wait_until_listening(emulator, port)
-        environment = aws.function_environment(function, f"{LOOPBACK}:{port}/.rt/{function}", INLAY_JOBS=str(jobs))
+        environment = aws.function_environment(
+            function, f"http://{LOOPBACK}:{port}/.rt/{function}", INLAY_JOBS=str(jobs)
+        )
         send = [*cargo_lambda, "invoke", *address, "--data-file", str(event), function]
         with running([binary(function)], env=environment) as process, running(send, env=aws.environment()) as sender:
             while process.poll() is None:
