@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use aws_lambda_events::sqs::SqsBatchResponse;
-use chrono::DateTime;
+use chrono::{DateTime, Datelike, Utc};
 use inlay_lake::catalog::Catalog;
 use inlay_lake::store::Store;
 use inlay_lake::{Error, Failure, Function, Job, Lake, Options, Planner, Report, Result};
@@ -68,7 +68,7 @@ impl Handler {
         let options = Options {
             threads: self.settings.size.threads,
             memory: self.settings.size.memory,
-            deadline: i64::try_from(context.deadline).ok().and_then(DateTime::from_timestamp_millis),
+            deadline: deadline(context),
             planner: self.planner.clone(),
             ..Options::default()
         };
@@ -140,6 +140,12 @@ impl Handler {
             job.name, self.function
         ))
     }
+}
+
+/// Emulators such as cargo-lambda send a duration or zero where Lambda sends an instant, and kill nothing.
+fn deadline(context: &Context) -> Option<DateTime<Utc>> {
+    let instant = DateTime::from_timestamp_millis(context.deadline.try_into().ok()?)?;
+    (instant.year() > 1970).then_some(instant)
 }
 
 /// The URLs that must come again. A failure that names none of them, but a table or a batch, holds for all.
