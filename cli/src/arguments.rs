@@ -69,6 +69,11 @@ pub enum Command {
     Drop { lake: String, table: String },
     /// Finish or reload what killed runs have left
     Sweep { lake: String },
+    /// Print, as JSON, the function, triggers and permissions that each job needs on AWS
+    Plan {
+        /// The jobs file
+        jobs: String,
+    },
 }
 
 #[derive(Args)]

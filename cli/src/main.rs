@@ -2,6 +2,7 @@
 
 mod arguments;
 mod connect;
+mod deploy;
 mod load;
 mod progress;
 mod summary;
@@ -47,6 +48,7 @@ fn dispatch(Arguments { command, common }: &Arguments) -> Result<Status> {
         Command::Replay(target) => load::replay(target, common),
         Command::Rebuild(target) => load::rebuild(target, common),
         Command::Sweep { lake } => load::sweep(lake, common),
+        Command::Plan { jobs } => deploy::plan(jobs),
         Command::Describe { lake, table } => tables::describe(lake, table.as_deref(), common),
         Command::Rejects { lake, table } => tables::rejects(lake, table.as_deref(), common),
         Command::Retype { lake, table, column, r#type } => tables::retype(lake, table, column, r#type, common),

@@ -45,6 +45,8 @@ impl Attempts {
     pub(super) fn explain(&self, refusal: &Refusal, address: &Address, condition: &Condition) -> Error {
         let message = match (refusal.error(&format!("write {address}")), condition) {
             (Error::Conflict(message), _) | (Error::NotFound(message), Condition::Version(_)) => message,
+            // From a copy, `NotFound` says that the source is gone, which the lake takes for work already done.
+            (Error::NotFound(message), _) => return Error::Transient(message),
             (other, _) => return other,
         };
         if self.was_single() {

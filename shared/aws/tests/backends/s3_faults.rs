@@ -216,6 +216,13 @@ fn copy_object_carries_its_condition() {
 }
 
 #[test]
+fn only_a_missing_source_makes_a_copy_not_found() {
+    let copy = |reply| store(&Server::replying([reply])).copy("s3://bucket/from", URL);
+    assert_fails!(copy(refusal(404, "NoSuchKey")), NotFound, "s3://bucket/from");
+    assert_fails!(copy(Reply::new(404, "")), Transient);
+}
+
+#[test]
 fn deletes_are_batched_and_each_key_is_checked() {
     let denied = "<DeleteResult><Error><Key>k1500</Key><Code>AccessDenied</Code></Error></DeleteResult>";
     let server = Server::replying([Reply::new(200, "<DeleteResult></DeleteResult>"), Reply::new(200, denied)]);

@@ -1,0 +1,66 @@
+//! `inlay plan`: what a stack must provide for a jobs file. `make deploy` turns it into rules and permissions.
+
+use inlay_lake::{Error, Job, Jobs, Result};
+use serde::Serialize;
+
+use crate::{Status, summary};
+
+#[derive(Serialize)]
+struct Plan<'a> {
+    lake: &'a str,
+    database: Option<&'a str>,
+    jobs: Vec<JobPlan<'a>>,
+}
+
+#[derive(Serialize)]
+struct JobPlan<'a> {
+    name: &'a str,
+    function: String,
+    /// The prefixes under which an upload starts the job.
+    triggers: Vec<String>,
+    /// Whether a deletion starts it too.
+    removes: bool,
+    schedule: Option<&'a str>,
+    reads: Vec<String>,
+    /// A name that ends in `*` stands for all that start so.
+    tables: Vec<String>,
+}
+
+pub fn plan(file: &str) -> Result<Status> {
+    let jobs = Jobs::load(&*inlay_aws::store(), file)?;
+    require_s3("the lake", &jobs.lake)?;
+    if jobs.all().is_empty() {
+        return Err(Error::Usage("there is nothing to deploy: add a job under `jobs`".into()));
+    }
+    let plans = jobs.all().iter().map(|job| plan_job(job)).collect::<Result<_>>()?;
+    summary::print_json(&Plan { lake: &jobs.lake, database: jobs.database.as_deref(), jobs: plans });
+    Ok(Status::Done)
+}
+
+fn plan_job(job: &Job) -> Result<JobPlan<'_>> {
+    let reads = [job.prefixes(), job.reference_prefixes()].concat();
+    reads.iter().try_for_each(|prefix| require_s3(&format!("a source of job `{}`", job.name), prefix))?;
+    if let Some(schedule) = job.schedule().filter(|text| !text.starts_with("rate(") && !text.starts_with("cron(")) {
+        return Err(Error::Usage(format!(
+            "job `{}` has the schedule `{schedule}`: write it as `rate(1 hour)` or `cron(0 6 * * ? *)`",
+            job.name
+        )));
+    }
+    Ok(JobPlan {
+        name: &job.name,
+        function: job.function().to_string(),
+        triggers: if job.is_scheduled() { Vec::new() } else { job.prefixes() },
+        removes: job.removes(),
+        schedule: job.schedule(),
+        reads,
+        tables: job.table_prefixes(),
+    })
+}
+
+/// A prefix that ends inside the bucket's name, as a wildcard there would leave it, fits no rule or policy.
+fn require_s3(what: &str, prefix: &str) -> Result<()> {
+    if prefix.strip_prefix("s3://").is_some_and(|rest| rest.contains('/')) {
+        return Ok(());
+    }
+    Err(Error::Usage(format!("{what} is {prefix}, which a function can't reach: use an s3://BUCKET/ URL")))
+}
