@@ -29,7 +29,7 @@ def invoke(aws: LocalAws, function: str, event: Path, jobs: Path) -> int:
     with running(watch, env=aws.environment(), cwd=ROOT, stdout=subprocess.DEVNULL) as emulator:
         wait_until_listening(emulator, port)
         environment = aws.function_environment(
-            function, f"http://{LOOPBACK}:{port}/.rt/{function}", INLAY_JOBS=str(jobs)
+            function, f"http://{LOOPBACK}:{port}/.rt/{function}", INLAY_JOBS=str(jobs), INLAY_ROUTED="true"
         )
         send = [*cargo_lambda, "invoke", *address, "--data-file", str(event), function]
         with running([binary(function)], env=environment) as process, running(send, env=aws.environment()) as sender:

@@ -12,6 +12,8 @@ import yaml
 from scripts import ROOT, stack
 from scripts.plan import Job, Plan, Prefix
 
+from .envelopes import ACCOUNT, sqs
+
 MAPPING = [{"apply_mapping": [["id", "long", "key", "long"]]}]
 
 
@@ -146,7 +148,7 @@ def test_an_existing_bucket_keeps_its_notifications_and_lifecycle(account, deplo
     account.moto.client("sqs").create_queue(QueueName=bucket)
     queue = {
         "Id": "theirs",
-        "QueueArn": f"arn:aws:sqs:us-east-1:123456789012:{bucket}",
+        "QueueArn": f"arn:aws:sqs:us-east-1:{ACCOUNT}:{bucket}",
         "Events": ["s3:ObjectCreated:*"],
     }
     s3.put_bucket_notification_configuration(Bucket=bucket, NotificationConfiguration={"QueueConfigurations": [queue]})
@@ -160,16 +162,32 @@ def test_an_existing_bucket_keeps_its_notifications_and_lifecycle(account, deplo
     assert [call[0] for call in calls] == ["build", "deploy"] * 2
     assert {f'Bucket="{bucket}"', 'CreateBucket="false"', 'Database="analytics"', 'MemorySize="3008"'} <= set(calls[1])
 
-    notifications = s3.get_bucket_notification_configuration(Bucket=bucket)
-    assert (notifications["QueueConfigurations"], notifications["EventBridgeConfiguration"]) == ([queue], {})
+    assert s3.get_bucket_notification_configuration(Bucket=bucket)["QueueConfigurations"] == [queue]
     theirs, ours = s3.get_bucket_lifecycle_configuration(Bucket=bucket)["Rules"]
     assert theirs == expiry
     assert (ours["Filter"], ours["AbortIncompleteMultipartUpload"]) == ({"Prefix": "lake/"}, {"DaysAfterInitiation": 1})
 
-    variables = json.loads((tmp_path / "template.json").read_text())["Globals"]["Function"]["Environment"]["Variables"]
-    convert = account.function("convert", **{name: variables[name] for name in ("INLAY_JOBS", "INLAY_ROUTED")})
-    account.upload("in/a.csv", "id\n1\n")
-    assert convert.invoke({"job": "t"}).reply["rows_out"] == 1
+
+def test_an_upload_travels_the_derived_rule_to_a_function_that_reads_the_uploaded_jobs(account, deploy, tmp_path):
+    result, _ = deploy("--jobs", write_jobs(tmp_path, {"t": {"from": account.url("in/")}}, account.lake))
+    assert result.returncode == 0, result.stderr
+    template = json.loads((tmp_path / "template.json").read_text())
+    (rule,) = [entry["Properties"] for entry in template["Resources"].values() if entry["Type"] == "AWS::Events::Rule"]
+
+    # What CloudFormation would create.
+    name, queues, rules = account.bucket, account.moto.client("sqs"), account.moto.client("events")
+    queue = queues.create_queue(QueueName=name)["QueueUrl"]
+    rules.put_rule(Name=name, EventPattern=json.dumps(rule["EventPattern"]))
+    rules.put_targets(Rule=name, Targets=[{"Id": "queue", "Arn": f"arn:aws:sqs:us-east-1:{ACCOUNT}:{name}"}])
+    variables = template["Globals"]["Function"]["Environment"]["Variables"]
+    convert = account.function("convert", **{key: variables[key] for key in ("INLAY_JOBS", "INLAY_ROUTED")})
+
+    account.upload("elsewhere/a.csv", "id\n1\n")
+    account.upload("in/a+b c.csv", "id\n2\n")
+    (message,) = queues.receive_message(QueueUrl=queue, MaxNumberOfMessages=10)["Messages"]
+    outcome = convert.invoke(sqs(message["Body"]))
+    assert (outcome.failed_messages, outcome.report["rows_out"]) == ([], 1)
+    assert "Messages" not in queues.receive_message(QueueUrl=queue), "the output must raise no event for the function"
 
 
 def test_a_missing_lake_bucket_is_created_by_the_stack(account, deploy):
