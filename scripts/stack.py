@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from scripts import ROOT
-from scripts.plan import Job, Plan, Prefix, outermost
+from scripts.plan import Job, Plan, outermost
 
 Json = dict[str, Any]
 

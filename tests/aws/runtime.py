@@ -64,8 +64,11 @@ class Function:
     def __init__(self, server, process, log):
         self.server, self.process, self.log = server, process, log
 
-    def invoke(self, event, seconds_left=900):
+    def send(self, event, seconds_left=900):
         self.server.invocations.put((event, int((time.time() + seconds_left) * 1000)))
+
+    def invoke(self, event, seconds_left=900):
+        self.send(event, seconds_left)
         give_up = time.monotonic() + 120
         while self.process.poll() is None:
             assert time.monotonic() < give_up, f"the function didn't answer: {self.log.read()}"

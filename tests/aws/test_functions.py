@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import time
 from datetime import UTC, datetime
 
 import pytest
@@ -20,6 +21,13 @@ CUT_SHORT = gzip.compress(b"id\n" + b"".join(b"%d\n" % number for number in rang
 
 def queued(account, *keys):
     return sqs(*(eventbridge(account.bucket, key) for key in keys))
+
+
+def wait_until(is_reached, pause=1.0):
+    give_up = time.monotonic() + 90
+    while not is_reached():
+        assert time.monotonic() < give_up
+        time.sleep(pause)
 
 
 def test_a_batch_becomes_one_file_for_each_partition(account):
@@ -144,6 +152,23 @@ def test_objects_are_handed_back_when_the_deadline_is_near(account):
     assert account.objects("lake/t/") == {}
     assert convert.invoke(event).failed_messages == []
     assert account.rows("t") == [(0,), (1,), (2,)]
+
+
+def test_the_sweep_loads_what_a_killed_function_left(account):
+    count = 2_000_000
+    event = queued(account, account.upload("incoming/t/a.csv", "id\n" + "".join(f"{n}\n" for n in range(count))))
+    doomed = account.function("convert")
+    doomed.send(event)
+    wait_until(lambda: account.objects("lake/_inlay/pending/"), pause=0.01)
+    doomed.process.kill()
+    doomed.process.wait()
+    assert account.objects("lake/_inlay/pending/")
+
+    # The batch is left alone until its lease has lapsed.
+    sweeper = account.function("convert")
+    wait_until(lambda: sweeper.invoke({"sweep": True}).succeeded and not account.objects("lake/_inlay/pending/"))
+    assert account.rows("t", "count(*), count(distinct id)") == [(count, count)]
+    assert sweeper.invoke(event).report["rows_out"] == 0
 
 
 def test_a_job_that_would_trigger_itself_stops_the_function_from_starting(account):
