@@ -9,12 +9,14 @@ use super::{Host, Learned, Loaded, Origin, Plan, Source, Transformed, WrittenTab
 use crate::cast::BadRow;
 use crate::pool::{Pool, Task};
 use crate::read::{BadRecord, Chunk, ObjectReader};
-use crate::schema::{Schema, needs_reread, needs_rewrite, retypes_values};
+use crate::schema::{Schema, fields_of, needs_reread, needs_rewrite, retypes_values};
 use crate::value::end_object;
 use crate::{Error, Result};
 
 /// An object's first rows are held back, so that a small object can fail without spoiling the pass.
 const HELD_BYTES: usize = 4 << 20;
+
+type Namings = Vec<(String, String)>;
 
 pub(super) struct Pass<'a> {
     plan: &'a Plan,
@@ -25,6 +27,8 @@ pub(super) struct Pass<'a> {
     has_header: Option<bool>,
     outputs: Outputs<'a>,
     has_read_rows: bool,
+    /// The names that the steps last gave, and the columns that they had then.
+    namings: Option<(Namings, Arc<Schema>)>,
     /// What has been written can't be used, so the rest is only surveyed.
     is_spoiled: bool,
 }
@@ -55,6 +59,7 @@ impl<'a> Pass<'a> {
             has_header: plan.learned.has_header,
             outputs: Outputs::new(plan, host, pool),
             has_read_rows: false,
+            namings: None,
             is_spoiled: false,
         }
     }
@@ -166,7 +171,8 @@ impl<'a> Pass<'a> {
         while current.in_steps.len() > leave
             && let Some((chunk, columns, task)) = current.in_steps.pop_front()
         {
-            let Transformed { outputs, mut rejected, removed, notices, tallies } = match self.pool.wait(task) {
+            let Transformed { outputs, mut rejected, removed, standing, namings, tallies } = match self.pool.wait(task)
+            {
                 Ok(transformed) => transformed,
                 Err(message) => {
                     current.step_failure = Some((message, columns));
@@ -175,14 +181,22 @@ impl<'a> Pass<'a> {
             };
             let loaded = &mut current.loaded;
             loaded.rows_removed += removed;
-            loaded
-                .notices
-                .extend(notices.into_iter().filter(|notice| !loaded.notices.contains(notice)).collect::<Vec<_>>());
+            loaded.notices = standing;
             tallies.into_iter().for_each(|(notice, rows)| *loaded.tallies.entry(notice).or_default() += rows);
+            self.check_namings(namings, columns);
             let deliveries = self.outputs.route_transformed(outputs, current.index, &mut rejected)?;
             self.deliver(chunk, rejected, deliveries, current)?;
         }
         Ok(())
+    }
+
+    /// A late column can take a name that the steps have already given to another field.
+    fn check_namings(&mut self, namings: Namings, columns: Arc<Schema>) {
+        if let Some((earlier, columns_then)) = self.namings.take() {
+            let is_renamed = earlier != namings && !earlier.iter().all(|naming| namings.contains(naming));
+            self.is_spoiled |= is_renamed && fields_of(&columns_then) != fields_of(&columns);
+        }
+        self.namings = Some((namings, columns));
     }
 
     fn deliver(

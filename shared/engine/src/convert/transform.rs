@@ -34,7 +34,10 @@ pub struct Transformed {
     pub rejected: Vec<BadRow>,
     /// Rows of the input that a step removed.
     pub removed: u64,
-    pub notices: Vec<String>,
+    /// Notices about the columns, such as one that is absent. Only those of an object's last batch are reported.
+    pub standing: Vec<String>,
+    /// Each field whose output name depends on what other columns there are, with that name.
+    pub namings: Vec<(String, String)>,
     /// Notices that count rows, such as "rows where the filter was null".
     pub tallies: Vec<(String, u64)>,
 }

@@ -82,7 +82,7 @@ pub(super) fn read_root(
         if let Some(constant) = assigned[kept.len()..].iter().position(|&column| column == index) {
             return read_constant(&constants[constant].1, column, rows, reader);
         }
-        let is_wanted = reader.rules.wanted.as_ref().is_none_or(|wanted| wanted.contains(&column.name));
+        let is_wanted = reader.rules.is_wanted(&column.name);
         read_member(fields, if is_wanted { group } else { &[] }, column, rows, reader)
     };
     columns.iter_mut().zip(&groups).enumerate().map(read_column).collect()

@@ -3,19 +3,29 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 use super::{clean_name, push_segment};
 
 /// The segment that stands for an array's elements or a map's values.
 pub const ELEMENT: &str = "[]";
 
 /// Segments hold clean names, so a job may use the source's spelling or the table's.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+#[schemars(description = "A column, or a path such as `vendor.id` or `items[].price`.")]
 pub struct FieldPath(pub Vec<String>);
 
 impl FieldPath {
     /// The one column name that the whole path cleans to: `a.b` gives `a_b`.
     pub fn flat_name(&self) -> String {
         self.0.iter().filter(|segment| *segment != ELEMENT).cloned().collect::<Vec<_>>().join("_")
+    }
+
+    /// How many arrays or maps it passes through.
+    pub fn arrays(&self) -> usize {
+        self.0.iter().filter(|segment| *segment == ELEMENT).count()
     }
 }
 
@@ -54,5 +64,19 @@ impl fmt::Display for FieldPath {
             push_segment(&mut path, segment);
         }
         formatter.write_str(&path)
+    }
+}
+
+impl TryFrom<String> for FieldPath {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<FieldPath> for String {
+    fn from(path: FieldPath) -> Self {
+        path.to_string()
     }
 }

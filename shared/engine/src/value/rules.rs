@@ -17,6 +17,8 @@ pub struct Rules {
     pub limits: Limits,
     /// The only top-level columns worth parsing, by clean name. The others are read as nulls.
     pub wanted: Option<HashSet<String>>,
+    /// Top-level columns that aren't worth parsing either.
+    pub unwanted: HashSet<String>,
     /// Paths whose text holds JSON, to be read as if it were nested in place.
     pub unboxed: HashSet<String>,
     declared: IndexMap<String, Column>,
@@ -40,7 +42,9 @@ impl Rules {
         }
         let column = Column::declared(path.flat_name(), ty, format);
         // A header such as `ship.to` is one column, though it reads like a path.
-        self.declared.entry(path.flat_name()).or_insert_with(|| column.clone());
+        if path.arrays() == 0 {
+            self.declared.entry(path.flat_name()).or_insert_with(|| column.clone());
+        }
         self.declared.entry(path.to_string()).or_insert(column);
         Ok(())
     }
@@ -54,6 +58,10 @@ impl Rules {
         if let Some(declared) = self.declared.get(path) {
             column.impose(declared);
         }
+    }
+
+    pub(crate) fn is_wanted(&self, name: &str) -> bool {
+        self.wanted.as_ref().is_none_or(|wanted| wanted.contains(name)) && !self.unwanted.contains(name)
     }
 
     pub(crate) fn is_null_word(&self, text: &[u8]) -> bool {
