@@ -9,6 +9,7 @@ pub mod steps;
 use std::fmt;
 
 use inlay_engine::Rules;
+use inlay_engine::convert::Source;
 use inlay_engine::partition::{PartitionKey, parse_folder};
 use inlay_engine::schema::{Type, clean_name};
 
@@ -17,6 +18,7 @@ pub use self::location::{resolve_folder, resolve_source, table_name, table_name_
 pub use self::pattern::Pattern;
 pub use self::spec::{ColumnSpec, JobSpec, OnDelete, OnOverwrite, Sources, TypeName, short_or_long};
 pub use self::steps::Step;
+use crate::store::Object;
 use crate::{Error, Result};
 
 /// The function that serves a job.
@@ -80,6 +82,7 @@ impl Job {
         if self.patterns.is_empty() {
             return Err("`from` needs at least one source".into());
         }
+        steps::check_tables(&self.spec.steps, &self.table)?;
         self.rules(&[]).map(drop)
     }
 
@@ -87,7 +90,8 @@ impl Job {
     pub fn rules(&self, keys: &[PartitionKey]) -> Result<Rules, String> {
         let mut rules = Rules::new(self.spec.read.clone(), self.spec.limits);
         for (path, column) in &self.spec.columns {
-            rules.declare(&path.parse()?, column.r#type.0.clone(), column.format.clone())?;
+            let ColumnSpec { r#type, format } = column.to_long();
+            rules.declare(path, r#type.0, format)?;
         }
         // Read as text, a partition's value can't depend on the type that its neighbours suggest.
         for key in keys.iter().filter(|key| key.replaces_column() && key.source.0.len() == 1 && !self.has_steps()) {
@@ -126,6 +130,12 @@ impl Job {
         constants
     }
 
+    /// One of its objects, as the engine reads it.
+    pub fn source(&self, object: &Object) -> Source {
+        let Object { url, version, size, modified } = object.clone();
+        Source { constants: self.constants(&url), url: url.into(), version, size, modified }
+    }
+
     pub(crate) fn patterns(&self) -> &[Pattern] {
         &self.patterns
     }
@@ -147,8 +157,7 @@ impl Job {
 
     /// The keys that the job states for one of its tables.
     pub fn partition_by(&self, table: &str) -> Option<Vec<PartitionKey>> {
-        let own = || self.spec.partition_by.clone().filter(|_| table == self.table);
-        steps::partition_by(&self.spec.steps, &self.table, table).or_else(own)
+        steps::partition_by(&self.spec.steps, (self.table.clone(), self.spec.partition_by.clone()), table)
     }
 
     /// Whether a source's rows go when it does.

@@ -8,13 +8,14 @@ use chrono_tz::Tz;
 use indexmap::IndexMap;
 use inlay_engine::options::{Limits, ReadOptions, WriteOptions};
 use inlay_engine::partition::PartitionKey;
-use inlay_engine::schema::Type;
+use inlay_engine::schema::{FieldPath, Type};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Step;
+use super::steps::TypeSpelling;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -30,9 +31,8 @@ pub struct JobSpec {
     #[serde(default)]
     pub read: ReadOptions,
     /// Declared types, by column or path. A value that doesn't fit rejects its record.
-    #[serde(default, deserialize_with = "columns")]
-    #[schemars(with = "IndexMap<String, ColumnSpelling>")]
-    pub columns: IndexMap<String, ColumnSpec>,
+    #[serde(default)]
+    pub columns: IndexMap<FieldPath, TypeSpelling>,
     #[serde(default)]
     pub steps: Vec<Step>,
     /// Columns, paths, captures, `name=date(column)` (or year, month, day, hour) and `name=bucket(16, column)`.
@@ -76,8 +76,6 @@ pub struct Sources(pub Vec<String>);
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ColumnSpec {
-    /// A Hive type such as `decimal(12,2)`, or `json`.
-    #[schemars(with = "String")]
     pub r#type: TypeName,
     /// For a date or timestamp: a pattern such as `%d/%m/%Y`, `epoch_seconds`, `epoch_millis` or `epoch_micros`.
     #[serde(default)]
@@ -85,8 +83,9 @@ pub struct ColumnSpec {
 }
 
 /// A type, with its spelling. Printing the type itself would turn `json` into `string`.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
+#[schemars(description = "A Hive type such as `decimal(12,2)`, or `json`.")]
 pub struct TypeName(pub Type, String);
 
 impl TryFrom<String> for TypeName {
@@ -101,15 +100,6 @@ impl From<TypeName> for String {
     fn from(name: TypeName) -> Self {
         name.1
     }
-}
-
-/// A type's name, or a type with a format.
-#[derive(JsonSchema)]
-#[serde(untagged)]
-#[expect(dead_code, reason = "only describes the two spellings")]
-enum ColumnSpelling {
-    Name(String),
-    Full(ColumnSpec),
 }
 
 /// Reads a value that has a short form as text. Unlike an untagged enum, it keeps the long form's own errors.
@@ -139,17 +129,6 @@ where
         }
     }
     deserializer.deserialize_any(Either(from_text, PhantomData))
-}
-
-fn columns<'de, D: Deserializer<'de>>(deserializer: D) -> Result<IndexMap<String, ColumnSpec>, D::Error> {
-    struct Spelled(ColumnSpec);
-    impl<'de> Deserialize<'de> for Spelled {
-        fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-            short_or_long(deserializer, |name| Ok(ColumnSpec { r#type: name.to_owned().try_into()?, format: None }))
-                .map(Self)
-        }
-    }
-    Ok(IndexMap::<String, Spelled>::deserialize(deserializer)?.into_iter().map(|(path, spec)| (path, spec.0)).collect())
 }
 
 impl<'de> Deserialize<'de> for Sources {

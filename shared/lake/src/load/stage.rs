@@ -71,14 +71,7 @@ impl Lake {
     }
 
     fn convert_until_agreed(&self, job: &Job, batch: &mut Batch, objects: &[&Object]) -> Result<Converted> {
-        let describe = |object: &&Object| Source {
-            url: object.url.as_str().into(),
-            version: object.version.clone(),
-            size: object.size,
-            modified: object.modified,
-            constants: job.constants(&object.url),
-        };
-        let sources: Vec<Source> = objects.iter().map(describe).collect();
+        let sources: Vec<Source> = objects.iter().map(|object| job.source(object)).collect();
         let folder_keys: Vec<_> =
             folder_values(&objects[0].url).iter().map(|(name, _)| PartitionKey::column(name)).collect();
         let files_made = Cell::new(0);
