@@ -1,0 +1,129 @@
+//! What the steps ask of the reader, worked out from the last step back to the first.
+//!
+//! The reader can skip a column, read it straight into a type, or parse the JSON in it. Each step still does its own
+//! work on whatever reaches it, so a demand that is dropped costs speed or a value's spelling, and never a row.
+
+use std::collections::HashSet;
+
+use inlay_engine::Rules;
+use inlay_engine::schema::{ELEMENT, FieldPath, Type};
+
+use crate::failure::{Failure, Result};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Hint {
+    /// A type and its format.
+    Type(Type, Option<String>),
+    Unbox,
+}
+
+impl Hint {
+    pub const AS_WRITTEN: Self = Self::Type(Type::String, None);
+
+    fn can_reject(&self) -> bool {
+        !matches!(self, Self::Type(Type::String | Type::Json, _))
+    }
+}
+
+/// The default asks for every column, as it is inferred.
+#[derive(Debug, Default)]
+pub struct Demands {
+    wanted: Option<HashSet<String>>,
+    unwanted: HashSet<String>,
+    hints: Vec<(FieldPath, Hint)>,
+}
+
+/// Whether one path is the other or lies inside it, or both may mean one column.
+pub fn overlap(first: &FieldPath, second: &FieldPath) -> bool {
+    first.0.starts_with(&second.0) || second.0.starts_with(&first.0) || first.flat_name() == second.flat_name()
+}
+
+impl Demands {
+    /// Starts afresh for a step that passes on only what it names, and returns what the later steps asked.
+    pub fn only_named(&mut self) -> Self {
+        std::mem::replace(self, Self { wanted: Some(HashSet::new()), ..Self::default() })
+    }
+
+    pub fn want(&mut self, path: &FieldPath) {
+        for name in [path.0[0].clone(), path.flat_name()] {
+            self.unwanted.remove(&name);
+            self.wanted.as_mut().map(|wanted| wanted.insert(name));
+        }
+    }
+
+    /// The step looks at these values, so it must see them as they are inferred.
+    pub fn read(&mut self, path: &FieldPath) {
+        self.want(path);
+        self.overwrite(path);
+    }
+
+    /// What later steps ask of this path is no longer about the source.
+    pub fn overwrite(&mut self, path: &FieldPath) {
+        self.hints.retain(|(hinted, _)| !overlap(hinted, path));
+    }
+
+    pub fn discard(&mut self, path: &FieldPath) {
+        self.hints.retain(|(hinted, _)| !hinted.0.starts_with(&path.0));
+        if let [name] = &path.0[..] {
+            self.unwanted.insert(name.clone());
+        }
+    }
+
+    /// Later hints about what lies inside unboxed text still hold.
+    pub fn hint(&mut self, path: &FieldPath, hint: Hint) {
+        self.want(path);
+        let is_inside = |hinted: &FieldPath| hinted.0.len() > path.0.len() && hinted.0.starts_with(&path.0);
+        self.hints.retain(|(hinted, _)| !overlap(hinted, path) || (hint == Hint::Unbox && is_inside(hinted)));
+        self.hints.push((path.clone(), hint));
+    }
+
+    /// Takes over what `later` asks of `target`, whose values come unchanged from `source`.
+    pub fn inherit(&mut self, later: &Self, source: &FieldPath, target: &FieldPath) {
+        self.want(source);
+        if source.arrays() == target.arrays() {
+            self.hints.extend(later.moved(target, source));
+        }
+    }
+
+    /// Follows values that a step moves from each source to its target.
+    pub fn rename<'a>(&mut self, moves: impl Iterator<Item = (&'a FieldPath, &'a FieldPath)> + Clone) {
+        let later = Self { hints: self.hints.clone(), ..Self::default() };
+        moves.clone().flat_map(|(source, target)| [source, target]).for_each(|path| self.read(path));
+        moves.for_each(|(source, target)| self.inherit(&later, source, target));
+    }
+
+    /// What later steps ask of `path` is asked of the elements of the array there.
+    pub fn explode(&mut self, path: &FieldPath) {
+        let later = Self { hints: self.hints.clone(), ..Self::default() };
+        self.read(path);
+        self.hints.extend(later.moved(path, &FieldPath([&path.0[..], &[ELEMENT.to_owned()]].concat())));
+    }
+
+    /// The hints at or under `from`, with `to` in its place.
+    fn moved(&self, from: &FieldPath, to: &FieldPath) -> impl Iterator<Item = (FieldPath, Hint)> {
+        self.hints.iter().filter_map(|(hinted, hint)| {
+            Some((FieldPath([&to.0, hinted.0.strip_prefix(&from.0[..])?].concat()), hint.clone()))
+        })
+    }
+
+    /// The reader must not reject a record for a value in a row that the step would have removed.
+    pub fn may_remove_rows(&mut self) {
+        self.hints.iter_mut().filter(|(_, hint)| hint.can_reject()).for_each(|(_, hint)| *hint = Hint::AS_WRITTEN);
+    }
+
+    /// The step may change any value.
+    pub fn forget_hints(&mut self) {
+        self.hints.clear();
+    }
+
+    pub fn impose(self, rules: &mut Rules) -> Result<()> {
+        (rules.wanted, rules.unwanted) = (self.wanted, self.unwanted);
+        for (path, hint) in self.hints {
+            match hint {
+                Hint::Type(ty, format) => rules.declare(&path, ty, format).map_err(Failure::new)?,
+                Hint::Unbox => rules.unboxed.extend([path.to_string()]),
+            }
+        }
+        Ok(())
+    }
+}

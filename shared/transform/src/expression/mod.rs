@@ -1,0 +1,119 @@
+//! SQL expressions, evaluated by DataFusion.
+//!
+//! An expression is parsed once, and compiled once for each set of types that its columns turn out to have. A row
+//! that makes it fail is found by halving the batch, and is rejected alone.
+
+mod compile;
+mod functions;
+mod parse;
+
+use std::sync::{Arc, Mutex};
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, new_null_array};
+use arrow::datatypes::DataType;
+use arrow::error::ArrowError;
+use datafusion::error::DataFusionError;
+use inlay_engine::cast::{BadRow, conform};
+use inlay_engine::schema::{FieldPath, Type};
+
+use self::compile::{Compiled, compile};
+use self::functions::Unfit;
+use self::parse::Parsed;
+use crate::failure::{Failure, Result};
+use crate::rehearsal::lock;
+use crate::rows::{Rows, batch_of};
+use crate::run::Run;
+use crate::tree::Node;
+
+pub struct Expression {
+    pub text: String,
+    parsed: Parsed,
+    compiled: Mutex<Vec<(Vec<DataType>, Arc<Compiled>)>>,
+}
+
+impl Expression {
+    pub fn parse(text: &str) -> Result<Self> {
+        let parsed = Parsed::new(text).map_err(|failure| failure.within(&format!("`{text}`")))?;
+        Ok(Self { text: text.to_owned(), parsed, compiled: Mutex::default() })
+    }
+
+    /// The columns and fields that it reads.
+    pub fn inputs(&self) -> &[FieldPath] {
+        &self.parsed.inputs
+    }
+
+    /// One value for each row. The rows that it fails on are null, and are listed.
+    pub fn evaluate(&self, rows: &Rows, run: &mut Run) -> Result<(ArrayRef, Vec<BadRow>)> {
+        let read = |path: &FieldPath| run.read(rows, path)?.into_column(&path.to_string());
+        let inputs: Vec<Node> = self.inputs().iter().map(read).collect::<Result<_>>()?;
+        let compiled = self.compiled_for(&inputs)?;
+        let (mut parts, mut bad) = (Vec::new(), Vec::new());
+        self.evaluate_part(&compiled, &batch_of(&inputs, rows.len())?, 0, &mut parts, &mut bad);
+        let values = match &parts[..] {
+            [whole] => whole.clone(),
+            _ => arrow::compute::concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?,
+        };
+        // The type of a result that depends on an untyped column is a guess, which must not reach the table.
+        let is_guess = !self.parsed.is_cast && inputs.iter().any(Node::is_untyped);
+        let is_blank = is_guess && values.logical_null_count() == values.len();
+        let data_type = if is_blank { DataType::Null } else { Type::from_data_type(values.data_type()).data_type() };
+        Ok((conform(&values, &data_type)?, bad))
+    }
+
+    /// [`evaluate`](Self::evaluate) for a condition.
+    pub fn verdicts(&self, rows: &Rows, run: &mut Run) -> Result<(BooleanArray, Vec<BadRow>)> {
+        let (values, bad) = self.evaluate(rows, run)?;
+        if !matches!(values.data_type(), DataType::Boolean | DataType::Null) {
+            let found = Type::from_data_type(values.data_type());
+            return Err(Failure::new(format!("`{}` must be true or false, but it is a {found}", self.text)));
+        }
+        Ok((conform(&values, &DataType::Boolean)?.as_boolean().clone(), bad))
+    }
+
+    fn compiled_for(&self, inputs: &[Node]) -> Result<Arc<Compiled>> {
+        let types: Vec<DataType> = inputs.iter().map(|input| input.array.data_type().clone()).collect();
+        let mut known = lock(&self.compiled);
+        if let Some((_, compiled)) = known.iter().find(|(known, _)| *known == types) {
+            return Ok(compiled.clone());
+        }
+        let compiled = compile(&self.parsed, &types).map_err(|failure| failure.within(&format!("`{}`", self.text)))?;
+        known.push((types, Arc::new(compiled)));
+        Ok(known[known.len() - 1].1.clone())
+    }
+
+    fn evaluate_part(
+        &self,
+        compiled: &Compiled,
+        inputs: &RecordBatch,
+        first_row: usize,
+        parts: &mut Vec<ArrayRef>,
+        bad: &mut Vec<BadRow>,
+    ) {
+        let len = inputs.num_rows();
+        match compiled.physical.evaluate(inputs).and_then(|values| values.into_array(len)) {
+            Ok(values) => parts.push(values),
+            Err(_) if len > 1 => {
+                for (start, len) in [(0, len / 2), (len / 2, len - len / 2)] {
+                    self.evaluate_part(compiled, &inputs.slice(start, len), first_row + start, parts, bad);
+                }
+            }
+            Err(error) => {
+                let reason = format!("`{}` failed: {}", self.text, cause(&error));
+                bad.extend((len == 1).then_some(BadRow { row: first_row, column: None, reason }));
+                parts.push(new_null_array(&compiled.data_type, len));
+            }
+        }
+    }
+}
+
+/// DataFusion's own messages quote values, so only their kind is told.
+fn cause(error: &DataFusionError) -> String {
+    let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    let told = causes.find_map(|error| match error.downcast_ref::<ArrowError>() {
+        Some(ArrowError::DivideByZero) => Some("division by zero".to_owned()),
+        Some(ArrowError::ArithmeticOverflow(_)) => Some("the result overflows its type".to_owned()),
+        Some(ArrowError::CastError(_) | ArrowError::ParseError(_)) => Some("a value doesn't fit its type".to_owned()),
+        _ => error.downcast_ref::<Unfit>().map(Unfit::to_string),
+    });
+    told.unwrap_or_else(|| "a function or a cast can't take this row's values".to_owned())
+}

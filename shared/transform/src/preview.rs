@@ -1,0 +1,134 @@
+//! What a job would make of a sample, step by step. Nothing is written.
+
+use std::sync::{Arc, Mutex};
+
+use arrow::array::RecordBatch;
+use indexmap::IndexMap;
+use inlay_engine::cast::to_text;
+use inlay_engine::convert::{Loaded, Origin, Output, Reject, Transform, Transformed};
+use inlay_engine::schema::{Column, Schema, join};
+use inlay_lake::store::Object;
+use inlay_lake::{Error, Job, Lake, Result};
+
+use crate::StepPlanner;
+use crate::pipeline::Pipeline;
+use crate::rehearsal::{Rehearsal, lock};
+use crate::rows::Rows;
+use crate::run::Run;
+
+const SHOWN_ROWS: usize = 10;
+
+/// The rows after one step.
+#[derive(Debug, Clone, Default)]
+pub struct Stage {
+    /// The way to the step, such as `step 2 (route)`, then its output, then a step of that. Empty for the source.
+    pub labels: Vec<String>,
+    pub columns: Schema,
+    pub rows: u64,
+}
+
+impl Stage {
+    pub(crate) fn of(rows: &Rows) -> Self {
+        let columns = rows.columns.iter().map(|node| Column::from_field(&node.field)).collect();
+        Self { labels: Vec::new(), columns, rows: rows.len() as u64 }
+    }
+}
+
+/// Values as text, by column. Nulls are left out.
+pub type ShownRow = IndexMap<String, String>;
+
+pub struct TablePreview {
+    /// With those that are partition keys.
+    pub columns: Schema,
+    pub rows: u64,
+    pub partitions: usize,
+    pub first_rows: Vec<ShownRow>,
+}
+
+pub struct Preview {
+    pub stages: Vec<Stage>,
+    pub tables: IndexMap<String, TablePreview>,
+    pub counts: Loaded,
+    pub first_rejects: Vec<Reject>,
+}
+
+/// Finds the mistakes that need no data, and reads the job's reference data.
+pub fn check(lake: &Lake, job: &Job) -> Result<()> {
+    Ok(StepPlanner::default().pipeline(lake, job, &mut job.rules(&[]).map_err(Error::Usage)?).map(drop)?)
+}
+
+/// Treats the sample as the first object of a new table.
+pub fn preview(lake: &Lake, job: &Job, sample: &Object) -> Result<Preview> {
+    let mut rules = job.rules(job.spec.partition_by.as_deref().unwrap_or_default()).map_err(Error::Usage)?;
+    let pipeline = StepPlanner::default().pipeline(lake, job, &mut rules)?;
+    // Columns that no step keeps still have a type worth showing.
+    (rules.wanted, rules.unwanted) = Default::default();
+    let watched = Arc::new(Watched { pipeline, seen: Mutex::default() });
+    let start_again = |_| *lock(&watched.seen) = Seen::default();
+    let objects = std::slice::from_ref(sample);
+    let rehearsal = Rehearsal { lake, job, objects, on_open: &start_again, files: Mutex::default() };
+    let mut converted = rehearsal.run(rules, watched.clone())?;
+    let counts = converted.objects.remove(0)?;
+    let Seen { stages, mut first_rows } = std::mem::take(&mut *lock(&watched.seen));
+    let tables = converted.tables.into_iter().map(|(name, written)| {
+        let rows = written.files.iter().flat_map(|file| &file.runs).map(|run| run.rows).sum();
+        let partitions: std::collections::HashSet<_> = written.files.iter().map(|file| &file.partition).collect();
+        let first_rows = first_rows.swap_remove(&name).unwrap_or_default();
+        (name, TablePreview { partitions: partitions.len(), columns: written.columns, rows, first_rows })
+    });
+    let mut first_rejects = rehearsal.rejects(counts.rejects.as_deref());
+    first_rejects.truncate(SHOWN_ROWS);
+    Ok(Preview { stages, tables: tables.collect(), counts, first_rejects })
+}
+
+#[derive(Default)]
+struct Seen {
+    stages: Vec<Stage>,
+    first_rows: IndexMap<String, Vec<ShownRow>>,
+}
+
+struct Watched {
+    pipeline: Pipeline,
+    seen: Mutex<Seen>,
+}
+
+impl Transform for Watched {
+    fn apply(&self, batch: RecordBatch, origin: &Origin) -> std::result::Result<Transformed, String> {
+        let (mut run, rows) = (Run::new(origin), Rows::of(&batch));
+        run.stages = Some(vec![Stage::of(&rows)]);
+        self.pipeline.run(rows, &mut run).map_err(|failure| failure.message)?;
+        let mut seen = lock(&self.seen);
+        for stage in run.stages.take().into_iter().flatten() {
+            match seen.stages.iter_mut().find(|known| known.labels == stage.labels) {
+                Some(known) => {
+                    join(&mut known.columns, &stage.columns);
+                    known.rows += stage.rows;
+                }
+                None => seen.stages.push(stage),
+            }
+        }
+        let result = run.finish(batch.num_rows());
+        for output in &result.outputs {
+            let shown = seen.first_rows.entry(output.table.clone()).or_default();
+            show_rows(output, &result, shown).map_err(|error| error.to_string())?;
+        }
+        Ok(result)
+    }
+
+    fn hides_records(&self) -> bool {
+        self.pipeline.hides_records()
+    }
+}
+
+fn show_rows(output: &Output, result: &Transformed, shown: &mut Vec<ShownRow>) -> inlay_engine::Result<()> {
+    let is_kept = |&row: &usize| result.rejected.iter().all(|bad| bad.row != output.origins[row] as usize);
+    for row in (0..output.origins.len()).filter(is_kept).take(SHOWN_ROWS - shown.len()) {
+        let mut values = ShownRow::new();
+        for (field, array) in output.batch.schema_ref().fields().iter().zip(output.batch.columns()) {
+            let text = to_text(&array.slice(row, 1))?;
+            values.extend(text.iter().flatten().map(|text| (field.name().clone(), text.to_owned())));
+        }
+        shown.push(values);
+    }
+    Ok(())
+}

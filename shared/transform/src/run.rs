@@ -1,0 +1,140 @@
+//! One batch's way through the steps: where it came from, and all that is set aside, written or said on the way.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanBufferBuilder, Int64Array, StringArray, TimestampMicrosecondArray};
+use inlay_engine::cast::BadRow;
+use inlay_engine::convert::{Origin, Output, Transformed};
+use inlay_engine::schema::FieldPath;
+
+use crate::failure::Result;
+use crate::preview::Stage;
+use crate::rows::Rows;
+use crate::tree::{Found, Node};
+
+pub struct Run<'a> {
+    pub origin: &'a Origin,
+    pub result: Transformed,
+    /// The rows after each step, if someone is watching.
+    pub stages: Option<Vec<Stage>>,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(origin: &'a Origin) -> Self {
+        Self { origin, result: Transformed::default(), stages: None }
+    }
+
+    /// Finds a path that the job names. One that no row has had is null, with a notice.
+    pub fn read(&mut self, rows: &Rows, path: &FieldPath) -> Result<Found> {
+        let found = rows.find(path)?;
+        if found.position.is_some() {
+            return Ok(found);
+        }
+        if let [name] = &path.0[..]
+            && let Some(array) = self.source_column(name, &rows.origins)
+        {
+            return Ok(Found::top_level(Node::new(name, array)));
+        }
+        self.result.standing.push(format!("no row has had `{path}`{}", rows.suggest(path)?));
+        Ok(found)
+    }
+
+    /// Replaces the values at a path, and rejects the rows of those that `change` finds bad.
+    pub fn update(
+        &mut self,
+        mut rows: Rows,
+        path: &FieldPath,
+        change: impl FnOnce(&Node) -> Result<(Node, Vec<BadRow>)>,
+    ) -> Result<Rows> {
+        let found = self.read(&rows, path)?;
+        if found.position.is_none() {
+            return Ok(rows);
+        }
+        let (node, bad) = change(&found.node)?;
+        let bad = found.blame(bad);
+        rows.put(Found { node, ..found })?;
+        self.reject(rows, bad)
+    }
+
+    /// Sets aside the records that the bad rows came from, and gives the other rows.
+    pub fn reject(&mut self, rows: Rows, bad: Vec<BadRow>) -> Result<Rows> {
+        if bad.is_empty() {
+            return Ok(rows);
+        }
+        let mut keep = BooleanBufferBuilder::new(rows.len());
+        keep.append_n(rows.len(), true);
+        bad.iter().for_each(|bad| keep.set_bit(bad.row, false));
+        self.set_aside(&rows, bad);
+        rows.filter(&keep.finish())
+    }
+
+    pub fn set_aside(&mut self, rows: &Rows, bad: Vec<BadRow>) {
+        let records = bad.into_iter().map(|bad| BadRow { row: rows.origins[bad.row] as usize, ..bad });
+        self.result.rejected.extend(records);
+    }
+
+    /// Runs `work`, and puts `label` before whatever it has to say.
+    pub fn within<T>(&mut self, label: &str, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let (notices, stages) = (self.result.standing.len(), self.stages.as_ref().map_or(0, Vec::len));
+        let outcome = work(self).map_err(|failure| failure.within(label));
+        self.result.standing[notices..].iter_mut().for_each(|notice| *notice = format!("{label}: {notice}"));
+        let stages = self.stages.iter_mut().flatten().skip(stages);
+        stages.for_each(|stage| stage.labels.insert(0, label.to_owned()));
+        outcome
+    }
+
+    /// Shows the rows to whoever is watching.
+    pub fn show(&mut self, rows: &Rows) {
+        self.stages.iter_mut().for_each(|stages| stages.push(Stage::of(rows)));
+    }
+
+    pub fn tally(&mut self, rows: usize, notice: impl FnOnce() -> String) {
+        if rows > 0 {
+            self.result.tallies.push((notice(), rows as u64));
+        }
+    }
+
+    pub fn emit(&mut self, table: &str, rows: Rows) -> Result<()> {
+        self.result.outputs.push(Output { table: table.to_owned(), batch: rows.batch()?, origins: rows.origins });
+        Ok(())
+    }
+
+    /// A row's place among those read from its object, from 1.
+    pub fn row_number(&self, origin: u32) -> u64 {
+        self.origin.rows_before + u64::from(origin) + 1
+    }
+
+    /// The same for one version of one object, on any machine and at any retry.
+    pub fn source_hash(&self, seed: u64) -> u64 {
+        let source = &self.origin.source;
+        twox_hash::XxHash64::oneshot(seed, format!("{}\n{}", source.url, source.version).as_bytes())
+    }
+
+    /// A record that no output holds and nobody rejected was removed by a step.
+    pub fn finish(mut self, records: usize) -> Transformed {
+        let mut is_accounted = vec![false; records];
+        let written = self.result.outputs.iter().flat_map(|output| &output.origins);
+        written.for_each(|&origin| is_accounted[origin as usize] = true);
+        self.result.rejected.iter().for_each(|bad| is_accounted[bad.row] = true);
+        self.result.removed = is_accounted.iter().filter(|is_accounted| !**is_accounted).count() as u64;
+        self.result
+    }
+
+    fn source_column(&self, name: &str, origins: &[u32]) -> Option<ArrayRef> {
+        let source = &self.origin.source;
+        let repeat = |text: &str| Arc::new(StringArray::new_repeated(text, origins.len()));
+        let in_bucket = source.url.strip_prefix("s3://").and_then(|place| place.split_once('/'));
+        Some(match name {
+            "_source_url" => repeat(&source.url),
+            "_source_key" => repeat(in_bucket.map_or(&source.url, |(_, key)| key)),
+            "_source_version" => repeat(&source.version),
+            "_source_modified" => {
+                Arc::new(TimestampMicrosecondArray::from_value(source.modified.timestamp_micros(), origins.len()))
+            }
+            "_source_row" => {
+                Arc::new(Int64Array::from_iter_values(origins.iter().map(|&at| self.row_number(at) as i64)))
+            }
+            _ => return None,
+        })
+    }
+}

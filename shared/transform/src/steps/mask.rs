@@ -1,0 +1,127 @@
+//! `mask`: hides whole values, or the personal details found in text.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use arrow::array::StringArray;
+use hmac::{Hmac, KeyInit, Mac};
+use indexmap::IndexMap;
+use inlay_engine::cast::to_text;
+use inlay_engine::schema::FieldPath;
+use inlay_lake::job::steps::{self as spec, MaskMethod, ShortOr};
+use sha2::Sha256;
+
+use super::Operation;
+use crate::demands::{Demands, Hint};
+use crate::detect::Detector;
+use crate::failure::{Failure, Result};
+use crate::rows::Rows;
+use crate::run::Run;
+use crate::tree::Node;
+
+enum Method {
+    Redact(String),
+    Partial { keep_first: usize, keep_last: usize, with: String },
+    Hash(Box<Hmac<Sha256>>),
+}
+
+struct Rule {
+    path: FieldPath,
+    method: Method,
+    /// With none, the whole value is masked.
+    detectors: Vec<Detector>,
+}
+
+pub struct Mask(Vec<Rule>);
+
+impl Mask {
+    pub fn new(masks: &IndexMap<FieldPath, ShortOr<MaskMethod, spec::Mask>>) -> Result<Self> {
+        let rule = |(path, mask): (&FieldPath, &ShortOr<MaskMethod, spec::Mask>)| {
+            let mask = match mask {
+                ShortOr::Short(method) => &spec::Mask { method: Some(*method), ..spec::Mask::default() },
+                ShortOr::Long(mask) => mask,
+            };
+            let known = mask.find.iter().map(|detail| Detector::of(*detail));
+            let detectors = known.chain(mask.patterns.iter().map(|pattern| Detector::matching(pattern)));
+            Ok(Rule { path: path.clone(), method: Method::new(mask)?, detectors: detectors.collect::<Result<_>>()? })
+        };
+        masks.iter().map(rule).collect::<Result<_>>().map(Self)
+    }
+}
+
+impl Method {
+    fn new(mask: &spec::Mask) -> Result<Self> {
+        let keeps_some = mask.keep_first.is_some() || mask.keep_last.is_some();
+        let with = |default: &str| mask.with.clone().unwrap_or_else(|| default.to_owned());
+        match (mask.method, keeps_some) {
+            (None | Some(MaskMethod::Redact), false) => Ok(Self::Redact(with("***"))),
+            (None | Some(MaskMethod::Partial), _) => Ok(Self::Partial {
+                keep_first: mask.keep_first.unwrap_or(0),
+                keep_last: mask.keep_last.unwrap_or(if keeps_some { 0 } else { 4 }),
+                with: with("*"),
+            }),
+            (Some(MaskMethod::Hash), false) => {
+                // Without a secret, a hash of a phone number is undone by trying them all.
+                let variable = mask.key_variable.as_deref().unwrap_or("INLAY_MASK_KEY");
+                let key = std::env::var(variable).ok().filter(|key| !key.is_empty());
+                let key =
+                    key.ok_or_else(|| Failure::new(format!("`hash` needs a secret key; set the variable {variable}")))?;
+                Ok(Self::Hash(Box::new(Hmac::new_from_slice(key.as_bytes())?)))
+            }
+            _ => Err(Failure::new("`keep_first` and `keep_last` belong to `method: partial`")),
+        }
+    }
+
+    fn write(&self, secret: &str, out: &mut String) {
+        match self {
+            Self::Redact(with) => out.push_str(with),
+            Self::Partial { keep_first, keep_last, with } => {
+                let len = secret.chars().count();
+                // A value no longer than the parts to keep would show whole.
+                let is_short = len <= keep_first.saturating_add(*keep_last);
+                let hidden = if is_short { 0..len } else { *keep_first..len - keep_last };
+                for (at, character) in secret.chars().enumerate() {
+                    if hidden.contains(&at) { out.push_str(with) } else { out.push(character) }
+                }
+            }
+            Self::Hash(keyed) => {
+                let digest = Hmac::clone(keyed).chain_update(secret).finalize().into_bytes();
+                digest.iter().for_each(|byte| write!(out, "{byte:02x}").unwrap_or_default());
+            }
+        }
+    }
+}
+
+impl Rule {
+    fn mask(&self, text: &str) -> String {
+        let mut secrets: Vec<_> = self.detectors.iter().flat_map(|detector| detector.find(text)).collect();
+        secrets.extend(self.detectors.is_empty().then_some(0..text.len()));
+        secrets.sort_by_key(|secret| secret.start);
+        secrets.dedup_by(|next, merged| {
+            let overlaps = next.start < merged.end;
+            merged.end = merged.end.max(if overlaps { next.end } else { 0 });
+            overlaps
+        });
+        let (mut out, mut done) = (String::new(), 0);
+        for secret in secrets {
+            out.push_str(&text[std::mem::replace(&mut done, secret.end)..secret.start]);
+            self.method.write(&text[secret], &mut out);
+        }
+        out + &text[done..]
+    }
+}
+
+impl Operation for Mask {
+    fn apply(&self, rows: Rows, run: &mut Run) -> Result<Rows> {
+        self.0.iter().try_fold(rows, |rows, rule| {
+            run.update(rows, &rule.path, |node| {
+                let masked: StringArray = to_text(&node.array)?.iter().map(|text| Some(rule.mask(text?))).collect();
+                Ok((Node::new("", Arc::new(masked)), Vec::new()))
+            })
+        })
+    }
+
+    fn demand(&self, demands: &mut Demands) {
+        self.0.iter().for_each(|rule| demands.hint(&rule.path, Hint::AS_WRITTEN));
+    }
+}

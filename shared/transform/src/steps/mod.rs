@@ -1,0 +1,76 @@
+//! The steps that work row by row.
+
+mod cast;
+mod choice;
+mod fields;
+mod join;
+mod mapping;
+mod mask;
+mod missing;
+mod nesting;
+mod relationalize;
+mod sample;
+mod split;
+mod sql;
+mod unbox;
+
+use std::sync::Arc;
+
+use inlay_engine::Rules;
+use inlay_lake::Lake;
+use inlay_lake::job::Step;
+
+pub use self::join::Index;
+use crate::demands::Demands;
+use crate::failure::Result;
+use crate::reference::References;
+use crate::rows::Rows;
+use crate::run::Run;
+
+pub trait Operation: Send + Sync {
+    /// What a row becomes must not depend on the other rows of its batch.
+    fn apply(&self, rows: Rows, run: &mut Run) -> Result<Rows>;
+
+    /// Turns what later steps ask of this one's output into what it asks of its input.
+    fn demand(&self, demands: &mut Demands) {
+        *demands = Demands::default();
+    }
+}
+
+/// What a step may consult before the first row.
+#[derive(Clone)]
+pub struct Planning<'a> {
+    pub lake: &'a Lake,
+    pub references: &'a References,
+    /// Where the rows go, which also names the tables that steps add.
+    pub table: &'a str,
+    /// The job's ways of reading text, without its declarations.
+    pub reading: Arc<Rules>,
+}
+
+pub fn plan(step: &Step, planning: &Planning) -> Result<Box<dyn Operation>> {
+    Ok(match step {
+        Step::ApplyMapping(mappings) => Box::new(mapping::ApplyMapping::new(mappings, planning)?),
+        Step::Select(paths) => Box::new(fields::Select(paths.to_vec())),
+        Step::Drop(paths) => Box::new(fields::DropFields(paths.to_vec())),
+        Step::Rename(names) => Box::new(fields::Rename::new(names)?),
+        Step::Cast(types) => Box::new(cast::Cast::new(types, planning)?),
+        Step::DropNullFields(options) => Box::new(missing::DropNullFields::new(options)),
+        Step::FillMissing(values) => Box::new(missing::FillMissing::new(values)?),
+        Step::ResolveChoice(choices) => choice::plan(choices, planning)?,
+        Step::Filter(condition) => Box::new(sql::Filter::keeping(condition)?),
+        Step::DropRows(condition) => Box::new(sql::Filter::dropping(condition)?),
+        Step::Derive(columns) => Box::new(sql::Derive::new(columns)?),
+        Step::Expect(checks) => Box::new(sql::Expect::new(checks)?),
+        Step::Unbox(options) => Box::new(unbox::Unbox::new(options)?),
+        Step::Flatten(options) => Box::new(nesting::Flatten(options.columns.to_vec())),
+        Step::Explode(options) => Box::new(nesting::Explode::new(options)?),
+        Step::Relationalize(_) => Box::new(relationalize::Relationalize { root: planning.table.to_owned() }),
+        Step::SplitRows(split) => Box::new(split::Split::by_condition(split, planning)?),
+        Step::SplitFields(split) => Box::new(split::Split::by_fields(split, planning)?),
+        Step::Route(routes) => Box::new(split::Split::by_routes(routes, planning)?),
+        Step::Join(options) => Box::new(join::Join::new(options, planning)?),
+        Step::Mask(masks) => Box::new(mask::Mask::new(masks)?),
+        Step::Sample(options) => Box::new(sample::Sample::new(options, planning)?),
+    })
+}
