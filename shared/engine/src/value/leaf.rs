@@ -1,22 +1,12 @@
 //! Reads one column of cells as its type, widening the type until every value fits.
 
-use std::sync::Arc;
+use arrow::array::ArrayRef;
 
-use arrow::array::{
-    ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, NullArray, NullBufferBuilder, PrimitiveArray,
-};
-use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::{
-    Date32Type, Decimal128Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type,
-    TimestampMicrosecondType,
-};
-
-use super::cell::{Cell, Kind};
-use super::scalar::Scalar;
+use super::Rules;
+use super::cell::Cell;
 use super::token::Token;
 use super::widen::{Contradiction, family_of, widen};
-use super::{EXACT_IN_DOUBLE, Rules, number, time};
-use crate::schema::{Blank, Column, Family, Reading, Rule, Type, push_segment};
+use crate::schema::{Column, Family, Reading, Rule, Type, push_segment};
 use crate::{Error, Result};
 
 /// A value that rejects its record.
@@ -41,9 +31,6 @@ pub(crate) struct Reader<'a> {
     pub(super) proved: bool,
     pub(super) assumed: bool,
 }
-
-/// The array, or the first cell that an inferred column can't hold.
-type Attempt<T> = std::result::Result<T, Cell>;
 
 impl<'a> Reader<'a> {
     pub fn new(text: &'a [u8], rules: &'a Rules, quote: u8) -> Self {
@@ -183,147 +170,4 @@ impl<'a> Reader<'a> {
         }
         Ok(())
     }
-
-    fn attempt<I>(&mut self, column: &mut Column, cells: I) -> Result<Attempt<ArrayRef>>
-    where
-        I: ExactSizeIterator<Item = Cell> + Clone,
-    {
-        fn shared<T: ArrowPrimitiveType>(attempt: Attempt<PrimitiveArray<T>>) -> Attempt<ArrayRef> {
-            attempt.map(|array| Arc::new(array) as ArrayRef)
-        }
-        let text = self.text;
-        // The fast paths know nothing of the job's own null words and formats.
-        let is_typed = |word: &String| !matches!(Token::of(word, Kind::Bare, false), Token::Text(_));
-        let fast = column.format.is_none() && !self.rules.read.nulls.iter().flatten().any(is_typed);
-        let last_number_kind = if column.rule == Rule::Declared { Kind::String } else { Kind::Number };
-        let is_number = move |cell: Cell| fast & (cell.kind <= last_number_kind);
-        let whole = move |cell: Cell| is_number(cell).then(|| number::whole(text, cell.start as usize, cell.len()))?;
-        let mark = if self.reading_of(column) == Some(Reading::DecimalComma) { b',' } else { b'.' };
-        Ok(match column.ty {
-            Type::Provisional(_) | Type::Undecided(_) => match self.survey(column, cells.clone()) {
-                Err(cell) => Err(cell),
-                Ok(()) if column.ty == Type::Provisional(Blank::Nulls) => Ok(Arc::new(NullArray::new(cells.len()))),
-                Ok(()) => Ok(Arc::new(self.strings(cells, false)?)),
-            },
-            Type::String | Type::Json => Ok(Arc::new(self.strings(cells, column.ty == Type::Json)?)),
-            Type::Binary => Ok(Arc::new(BinaryArray::from(self.strings(cells, false)?))),
-            Type::Struct(_) | Type::Array(_) | Type::Map(_) => Ok(self.embedded_json(column, cells)?),
-            Type::Boolean => {
-                let truth = |cell: Cell| match cell.bytes(text) {
-                    word if !fast || cell.is_json_string() || word.len() < 4 => None,
-                    word => {
-                        let last_four = word.last_chunk::<4>()?.map(|letter| letter | 0x20);
-                        let (yes, no) = ((word.len() == 4) & (last_four == *b"true"), last_four == *b"alse");
-                        (yes | (no & (word.len() == 5) & (word[0] | 0x20 == b'f'))).then_some(i8::from(yes))
-                    }
-                };
-                self.collect::<Int8Type>(column, cells, truth, integer).map(|bytes| {
-                    let (_, bytes, nulls) = bytes.into_parts();
-                    Arc::new(BooleanArray::new(BooleanBuffer::collect_bool(bytes.len(), |row| bytes[row] != 0), nulls))
-                        as _
-                })
-            }
-            Type::BigInt => shared(self.collect::<Int64Type>(column, cells, whole, integer).inspect(|array| {
-                column.wide |= array.values().iter().fold(0, |all, whole| all | whole.unsigned_abs())
-                    >= EXACT_IN_DOUBLE
-                    && array.values().iter().any(|whole| whole.unsigned_abs() > EXACT_IN_DOUBLE);
-            })),
-            Type::Int => shared(self.collect::<Int32Type>(column, cells, |cell| whole(cell)?.try_into().ok(), integer)),
-            Type::SmallInt => {
-                shared(self.collect::<Int16Type>(column, cells, |cell| whole(cell)?.try_into().ok(), integer))
-            }
-            Type::TinyInt => {
-                shared(self.collect::<Int8Type>(column, cells, |cell| whole(cell)?.try_into().ok(), integer))
-            }
-            Type::Double => {
-                let read =
-                    |cell| is_number(cell).then(|| number::double(text, cell.start as usize, cell.len(), mark))?;
-                shared(self.collect::<Float64Type>(column, cells, read, double))
-            }
-            Type::Float => {
-                shared(self.collect::<Float32Type>(column, cells, |_| None, |value| Some(double(value)? as f32)))
-            }
-            Type::Decimal(..) => {
-                let units = self.collect::<Decimal128Type>(column, cells, |_| None, integer);
-                shared(units.map(|units| units.with_data_type(column.ty.data_type())))
-            }
-            Type::Date => {
-                let read = |cell: Cell| (fast & (cell.len() == 10)).then(|| time::date(text, cell.start as usize))?;
-                shared(self.collect::<Date32Type>(column, cells, read, integer))
-            }
-            Type::Timestamp => {
-                let read = |cell: Cell| fast.then(|| time::timestamp(text, cell.start as usize, cell.len()))?;
-                shared(self.collect::<TimestampMicrosecondType>(column, cells, read, integer))
-            }
-        })
-    }
-
-    /// Looks for the first value that tells more about a column which is held as text for now.
-    fn survey(&self, column: &mut Column, cells: impl Iterator<Item = Cell>) -> Attempt<()> {
-        for cell in cells.filter(|cell| cell.kind != Kind::Bare || cell.len() > 0) {
-            match (self.meaning(cell), &column.ty) {
-                (None, Type::Provisional(Blank::Nulls)) => column.ty = Type::Provisional(Blank::Words),
-                (None, _) => {}
-                (Some(_), Type::Provisional(_)) => return Err(cell),
-                (Some(text), _) => {
-                    let mut next = Column { wide: column.wide, ..Column::new("", column.ty.clone()) };
-                    if widen(&mut next, self.token(column, &text, cell.kind), self.rules).is_err()
-                        || next.ty != column.ty
-                    {
-                        return Err(cell);
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
-
-    #[inline(never)]
-    fn collect<T: ArrowPrimitiveType>(
-        &mut self,
-        column: &Column,
-        cells: impl ExactSizeIterator<Item = Cell>,
-        fast: impl Fn(Cell) -> Option<T::Native>,
-        narrow: fn(Scalar) -> Option<T::Native>,
-    ) -> Attempt<PrimitiveArray<T>> {
-        let mut values = vec![T::Native::default(); cells.len()];
-        let mut nulls = NullBufferBuilder::new(cells.len());
-        for (row, (cell, slot)) in cells.zip(&mut values).enumerate() {
-            match fast(cell) {
-                Some(value) => *slot = value,
-                None => *slot = self.slow(column, cell, narrow, row, &mut nulls)?,
-            }
-        }
-        nulls.append_n_non_nulls(values.len() - nulls.len());
-        Ok(PrimitiveArray::new(values.into(), nulls.finish()))
-    }
-
-    #[cold]
-    fn slow<T: Default>(
-        &mut self,
-        column: &Column,
-        cell: Cell,
-        narrow: fn(Scalar) -> Option<T>,
-        row: usize,
-        nulls: &mut NullBufferBuilder,
-    ) -> Attempt<T> {
-        let scalar = self.scalar(column, cell);
-        match scalar.and_then(narrow) {
-            Some(value) => return Ok(value),
-            None if matches!(scalar, Some(Scalar::Null)) => {}
-            None if column.rule == Rule::Inferred => return Err(cell),
-            None => self.reject(column, cell),
-        }
-        nulls.append_n_non_nulls(row - nulls.len());
-        nulls.append_null();
-        Ok(T::default())
-    }
-}
-
-fn integer<T: TryFrom<i128>>(scalar: Scalar) -> Option<T> {
-    if let Scalar::Integer(integer) = scalar { integer.try_into().ok() } else { None }
-}
-
-fn double(scalar: Scalar) -> Option<f64> {
-    if let Scalar::Double(double) = scalar { Some(double) } else { None }
 }

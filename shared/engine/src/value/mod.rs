@@ -4,7 +4,9 @@
 //! current type. A value that the loop can't read takes the slow path, which knows every spelling, and which
 //! widens the column or marks a misfit.
 
+mod attempt;
 mod cell;
+mod fast;
 mod leaf;
 mod number;
 mod rules;

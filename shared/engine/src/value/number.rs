@@ -48,18 +48,33 @@ fn word_value(word: u64, length: usize) -> Option<u64> {
 /// The value of one to nineteen digits.
 #[inline(always)]
 pub(super) fn digits(text: &[u8], at: usize, length: usize) -> Option<u64> {
-    let part = |at, length| word_value(word_at(text, at)?, length);
+    #[inline(always)]
+    fn part(text: &[u8], at: usize, length: usize) -> Option<u64> {
+        word_value(word_at(text, at)?, length)
+    }
     let end = at + length;
     match length {
-        1..=8 => part(at, length),
-        9..=16 => Some(part(at, length - 8)? * TENS[8] + part(end - 8, 8)?),
-        17..=19 => Some(part(at, length - 16)? * TENS[16] + part(end - 16, 8)? * TENS[8] + part(end - 8, 8)?),
+        1..=8 => part(text, at, length),
+        9..=16 => Some(part(text, at, length - 8)? * TENS[8] + part(text, end - 8, 8)?),
+        17..=19 => {
+            Some(part(text, at, length - 16)? * TENS[16] + part(text, end - 16, 8)? * TENS[8] + part(text, end - 8, 8)?)
+        }
         _ => None,
     }
 }
 
 #[inline(always)]
 pub(super) fn whole(text: &[u8], start: usize, length: usize) -> Option<i64> {
+    if length.wrapping_sub(1) < 8 {
+        // The sign becomes a leading zero, so that short numbers take no branch on it.
+        let word = word_at(text, start)?;
+        let negative = word as u8 == b'-';
+        let first_digit = (word >> (8 * u32::from(negative))) as u8;
+        let count = length - usize::from(negative);
+        let magnitude = word_value(word + u64::from(b'0' - b'-') * u64::from(negative), length)? as i64;
+        let is_plain = (count == 1) | ((count > 1) & (first_digit != b'0'));
+        return is_plain.then_some((magnitude ^ -i64::from(negative)) + i64::from(negative));
+    }
     let negative = *text.get(start)? == b'-';
     let (at, length) = (start + usize::from(negative), length.checked_sub(negative.into())?);
     if (*text.get(at)? == b'0') & (length > 1) {

@@ -1,9 +1,10 @@
 //! Arrow to Parquet.
 //!
 //! Pages are encoded here, because that is where the time goes: `levels` flattens a column, `values` and
-//! `dictionary` encode each leaf, `rle` packs small integers and `pages` frames and compresses them. The `parquet`
+//! `dictionary` encode each leaf, `rle` packs small integers and `pages` frames them for `compress`. The `parquet`
 //! crate writes page headers and footers, and does all reading.
 
+mod compress;
 mod dictionary;
 mod file;
 mod gather;
@@ -12,6 +13,7 @@ mod open_files;
 mod pages;
 mod rewrite;
 mod rle;
+mod snappy;
 mod spill;
 mod table;
 mod values;

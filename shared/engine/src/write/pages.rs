@@ -1,6 +1,5 @@
 //! Encodes one column of a row group as compressed pages, ready to be appended to a file.
 
-use std::io::Write;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -14,13 +13,14 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
+use super::compress::Compressor;
 use super::file::FileLayout;
 use super::levels::{Leaf, Levels, leaves};
 use super::rle;
 use super::values::{self, Encoded};
 use crate::Result;
 use crate::cast::conform;
-use crate::options::{Compression, WriteOptions};
+use crate::options::WriteOptions;
 
 /// A page ends at whichever of these it passes first.
 const PAGE_BYTES: usize = 512 << 10;
@@ -85,13 +85,16 @@ fn encode_leaf(
     let arrays = parts.iter().map(|part| part.values.clone()).collect();
     let (encoded, statistics) = values::encode(arrays, leaf, nulls as u64, options.timestamps)?;
     let is_plain = matches!(encoded, Encoded::Plain(_));
+    let is_text = leaf.physical_type() == parquet::basic::Type::BYTE_ARRAY;
     let encoding = if is_plain { Encoding::PLAIN } else { Encoding::RLE_DICTIONARY };
 
-    let mut sink = TrackedWrite::new(Vec::new());
+    // Room that is never written to costs nothing, while growing would copy every page.
+    let room = if is_plain { parts.iter().map(|part| plain_size(&part.values)).sum() } else { 2 * entries } + 1024;
+    let mut sink = TrackedWrite::new(Vec::with_capacity(room));
     let mut writer = SerializedPageWriter::new(&mut sink);
     let (mut plain_total, mut data_offset) = (0, 0);
     if let Encoded::Indexed { page, entries, .. } = &encoded {
-        let (buf, num_values) = (compressor.compress(page)?, *entries as u32);
+        let (buf, num_values) = (compressor.compress(page, is_text)?, *entries as u32);
         let compressed = Page::DictionaryPage { buf, num_values, encoding: Encoding::PLAIN, is_sorted: false };
         let written = writer.write_page(CompressedPage::new(compressed, page.len()))?;
         (plain_total, data_offset) = (written.uncompressed_size, written.bytes_written);
@@ -117,7 +120,7 @@ fn encode_leaf(
             }
         }
         let compressed = Page::DataPage {
-            buf: compressor.compress(&body)?,
+            buf: compressor.compress(&body, is_text)?,
             num_values: page.iter().map(|part| part.levels.entries as u32).sum(),
             encoding,
             def_level_encoding: Encoding::RLE,
@@ -187,44 +190,4 @@ fn write_levels(page: &[Leaf], kind: fn(&Levels) -> &Option<Rc<[u8]>>, deepest: 
     }
     let length = (out.len() - start) as u32;
     out[start - 4..start].copy_from_slice(&length.to_le_bytes());
-}
-
-enum Compressor {
-    Snappy(Box<snap::raw::Encoder>),
-    Zstd(zstd::bulk::Compressor<'static>),
-    Gzip,
-    None,
-}
-
-impl Compressor {
-    fn new(compression: Compression) -> Result<Self> {
-        Ok(match compression {
-            Compression::Snappy => Self::Snappy(Box::new(snap::raw::Encoder::new())),
-            Compression::Zstd => Self::Zstd(zstd::bulk::Compressor::new(1)?),
-            Compression::Gzip => Self::Gzip,
-            Compression::None => Self::None,
-        })
-    }
-
-    fn codec(&self) -> parquet::basic::Compression {
-        match self {
-            Self::Snappy(_) => parquet::basic::Compression::SNAPPY,
-            Self::Zstd(_) => parquet::basic::Compression::ZSTD(Default::default()),
-            Self::Gzip => parquet::basic::Compression::GZIP(Default::default()),
-            Self::None => parquet::basic::Compression::UNCOMPRESSED,
-        }
-    }
-
-    fn compress(&mut self, page: &[u8]) -> std::io::Result<Bytes> {
-        Ok(Bytes::from(match self {
-            Self::Snappy(encoder) => encoder.compress_vec(page)?,
-            Self::Zstd(encoder) => encoder.compress(page)?,
-            Self::Gzip => {
-                let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
-                encoder.write_all(page)?;
-                encoder.finish()?
-            }
-            Self::None => page.to_vec(),
-        }))
-    }
 }

@@ -4,7 +4,7 @@ pub(super) fn bit_width(largest: usize) -> usize {
     (usize::BITS - largest.leading_zeros()) as usize
 }
 
-fn write_varint(mut value: usize, out: &mut Vec<u8>) {
+pub(super) fn write_varint(mut value: usize, out: &mut Vec<u8>) {
     while value >= 0x80 {
         out.push(value as u8 | 0x80);
         value >>= 7;

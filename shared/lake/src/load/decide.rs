@@ -22,7 +22,7 @@ pub(crate) enum Mode {
 pub(super) enum Decision {
     Skip,
     Busy,
-    Wanted(Wanted),
+    Wanted(Box<Wanted>),
 }
 
 pub(super) struct Wanted {
@@ -108,5 +108,5 @@ fn compare(job: &Job, standing: Standing, object: Option<Object>, mode: Mode) ->
         (Some(_), OnOverwrite::Append) => Vec::new(),
         _ => standing.loads.clone(),
     };
-    Decision::Wanted(Wanted { standing, object, replaces, is_refused: false })
+    Decision::Wanted(Box::new(Wanted { standing, object, replaces, is_refused: false }))
 }

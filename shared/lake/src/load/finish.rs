@@ -32,8 +32,8 @@ impl Lake {
         let staging = self.staging(&batch.id);
         self.store.try_each(copies, |(number, url)| {
             records::retry(&*self.store, || match self.store.copy(&format!("{staging}{number}"), &url) {
-                // Staged files are deleted only once all are in place.
-                Err(Error::Conflict(_) | Error::NotFound(_)) => Ok(()),
+                Err(Error::Conflict(_)) => Ok(()),
+                Err(Error::NotFound(_)) => self.check_published(&batch, &url),
                 outcome => outcome,
             })
         })?;
@@ -46,6 +46,23 @@ impl Lake {
         })?;
         self.store.delete(&[self.pending_url(&batch.id)])?;
         Ok(batch)
+    }
+
+    /// Staged files are deleted only once all are in place, unless something other than Inlay deleted them.
+    fn check_published(&self, batch: &Batch, url: &str) -> Result<()> {
+        let is_unwanted = || {
+            Ok::<_, Error>(
+                self.find_record(&batch.table)?
+                    .is_none_or(|record| record.is_being_dropped || record.id != batch.table_id),
+            )
+        };
+        if self.store.head(url)?.is_some() || self.done_batch(&batch.table_id, &batch.id)?.is_some() || is_unwanted()? {
+            return Ok(());
+        }
+        Err(Error::Permanent(format!(
+            "{url} was deleted before it was published; keep expiry rules off `_inlay/`, then drop table `{}` and load it again",
+            batch.table
+        )))
     }
 
     fn file_url(&self, batch: &Batch, table: &BatchTable, record: &TableRecord, file: &BatchFile) -> String {

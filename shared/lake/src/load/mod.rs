@@ -71,7 +71,7 @@ impl Lake {
                 has_company |=
                     !matches!(&decision, Ok(Decision::Wanted(source)) if source.standing.strikes >= FATAL_STRIKES);
                 match decision {
-                    Ok(Decision::Wanted(source)) => wanted.push(source),
+                    Ok(Decision::Wanted(source)) => wanted.push(*source),
                     Ok(Decision::Busy) => is_waiting = true,
                     Ok(Decision::Skip) => report.skipped += u64::from(remaining.remove(&url).is_some()),
                     Err(error) => {
