@@ -15,4 +15,5 @@ mod value;
 pub mod write;
 
 pub use error::{Error, Result};
+pub use read::{Fetch, read_table_file};
 pub use value::{Rules, impose_all};

@@ -71,6 +71,7 @@ pub enum Format {
     Tsv,
     #[serde(alias = "jsonl", alias = "ndjson")]
     Json,
+    Parquet,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -159,7 +159,7 @@ fn advise(mut misfit: BadRow, rule: Rule) -> BadRow {
     misfit
 }
 
-fn mark_wide(array: &ArrayRef, column: &mut Column) {
+pub(crate) fn mark_wide(array: &ArrayRef, column: &mut Column) {
     let children: &[ArrayRef] = match array.data_type() {
         DataType::Int64 => {
             let wholes = array.as_primitive::<arrow::datatypes::Int64Type>();

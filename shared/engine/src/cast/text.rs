@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use arrow::array::{Array, ArrayRef, AsArray, StringArray, StringBuilder};
-use arrow::datatypes::{DataType, Float64Type, TimestampMicrosecondType};
+use arrow::datatypes::{DataType, Float64Type, TimeUnit, TimestampMicrosecondType, TimestampNanosecondType};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use chrono::{DateTime, SecondsFormat};
 
@@ -28,11 +28,21 @@ pub fn to_text(array: &ArrayRef) -> Result<StringArray> {
     match array.data_type() {
         DataType::Utf8 => Ok(array.as_string().clone()),
         DataType::LargeUtf8 | DataType::Utf8View | DataType::Binary => {
-            Ok(arrow::compute::cast(array, &DataType::Utf8)?.as_string().clone())
+            let strict = arrow::compute::CastOptions { safe: false, ..Default::default() };
+            let text = arrow::compute::cast_with_options(array, &DataType::Utf8, &strict);
+            Ok(text
+                .map_err(|_| crate::Error::BadObject("a binary value is not valid text".into()))?
+                .as_string()
+                .clone())
         }
         DataType::Float64 => {
             let doubles = array.as_primitive::<Float64Type>();
             each(&mut |row, out| out.write_str(zmij::Buffer::new().format(doubles.value(row)).trim_end_matches(".0")))
+        }
+        DataType::Timestamp(TimeUnit::Nanosecond, _) => {
+            let nanos = array.as_primitive::<TimestampNanosecondType>();
+            let instant = |row| DateTime::from_timestamp_nanos(nanos.value(row));
+            each(&mut |row, out| out.write_str(&instant(row).to_rfc3339_opts(SecondsFormat::AutoSi, true)))
         }
         DataType::Timestamp(..) => {
             let micros = arrow::compute::cast(array, &TIMESTAMP)?;

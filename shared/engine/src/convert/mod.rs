@@ -11,6 +11,7 @@ mod transform;
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
@@ -30,7 +31,7 @@ use crate::{Error, Result};
 /// With its index and its columns, a chunk of this size stays in a core's own cache.
 pub const CHUNK_SIZE: usize = 256 << 10;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Source {
     pub url: Arc<str>,
     pub version: String,
@@ -73,6 +74,18 @@ pub struct TableSetup {
 pub trait Host: Staging {
     /// Sources are opened in order, and once more each if there is a second pass.
     fn open(&self, source: usize) -> io::Result<Box<dyn Read + Send>>;
+
+    /// A part of the source that was last opened, for a format that seeks. A host that can do better than skip should.
+    fn open_range(&self, source: usize, range: Range<u64>) -> io::Result<Box<dyn Read + Send>> {
+        let mut stream = self.open(source)?;
+        io::copy(&mut stream.by_ref().take(range.start), &mut io::sink())?;
+        Ok(Box::new(stream.take(range.end - range.start)))
+    }
+
+    /// The size of what was last opened, if the host has put something else in the source's place.
+    fn size(&self, _source: usize) -> Option<u64> {
+        None
+    }
 
     fn table(&self, name: &str) -> io::Result<TableSetup>;
 }

@@ -8,7 +8,7 @@ use super::rejects::RejectsFile;
 use super::{Host, Learned, Loaded, Origin, Plan, Source, Transformed, WrittenTable};
 use crate::cast::BadRow;
 use crate::pool::{Pool, Task};
-use crate::read::{BadRecord, Chunk, ObjectReader};
+use crate::read::{BadRecord, Chunk, SourceReader};
 use crate::schema::{Schema, fields_of, needs_reread, needs_rewrite, retypes_values};
 use crate::value::end_object;
 use crate::{Error, Result};
@@ -111,16 +111,16 @@ impl<'a> Pass<'a> {
     }
 
     fn read(&mut self, current: &mut Current) -> Result<()> {
-        let (plan, stream) = (self.plan, self.host.open(current.index).map_err(Error::Source)?);
-        let mut reader =
-            ObjectReader::open(stream, &current.source, &plan.rules, &mut self.has_header, plan.chunk_size)?;
+        let plan = self.plan;
+        let mut reader = SourceReader::open(self.host, current.index, &current.source, plan, &mut self.has_header)?;
         let mut columns = self.columns.clone();
         while let Some(chunk) = reader.next(self.pool, &mut columns)? {
             self.adopt(&columns)?;
             self.accept(chunk, current)?;
         }
         self.drain_steps(0, current)?;
-        end_object(Arc::make_mut(&mut columns).as_mut_slice(), &plan.rules, &mut reader.notices);
+        let mut notices = reader.into_notices();
+        end_object(Arc::make_mut(&mut columns).as_mut_slice(), &plan.rules, &mut notices);
         if let Some((message, columns_then)) = current.step_failure.take() {
             if !needs_rewrite(&columns_then, &columns) && columns_then.len() == columns.len() {
                 return Err(Error::BadObject(message));
@@ -130,7 +130,7 @@ impl<'a> Pass<'a> {
         if columns != self.columns {
             self.adopt(&columns)?;
         }
-        current.loaded.notices.extend(reader.notices);
+        current.loaded.notices.extend(notices);
         current.rejects.check_share(current.loaded.rows_in)?;
         self.outputs.check_keys(&current.fed_tables)?;
         self.release(current)

@@ -6,7 +6,9 @@ mod input;
 pub(crate) mod json;
 mod members;
 mod object;
+mod parquet;
 mod simd;
+mod source;
 
 use std::ops::Range;
 
@@ -14,6 +16,8 @@ use arrow::array::ArrayRef;
 
 pub(crate) use self::chunk::{BadRecord, Context};
 pub(crate) use self::object::{Chunk, ObjectReader};
+pub use self::parquet::{Fetch, read_table_file};
+pub(crate) use self::source::SourceReader;
 use crate::Result;
 use crate::schema::Schema;
 use crate::value::Reader;

@@ -15,6 +15,7 @@ use super::chunk::{BadRecord, Context, Decoded, decode, is_readable};
 use super::csv::CsvDecoder;
 use super::input::Input;
 use super::json::JsonDecoder;
+use super::parquet::record_text;
 use super::{Decoder, Position, simd};
 use crate::convert::{Reject, Source};
 use crate::options::Format;
@@ -36,17 +37,32 @@ pub(crate) struct Chunk {
     text: Bytes,
     first_line: u64,
     line_break: u8,
+    /// For a format without lines: the rows as they are stored. Spans and lines then count rows.
+    stored: Option<RecordBatch>,
 }
 
 impl Chunk {
+    pub(super) fn of_rows(
+        batch: RecordBatch,
+        bad: Vec<BadRecord>,
+        spans: Vec<Range<u32>>,
+        stored: RecordBatch,
+        first_row: u64,
+    ) -> Self {
+        Self { batch, bad, spans, text: Bytes::new(), first_line: first_row, line_break: b'\n', stored: Some(stored) }
+    }
+
     /// The bad records in the order of the source, each with its line.
     pub fn take_rejects(&mut self) -> impl Iterator<Item = Reject> {
         self.bad.sort_by_key(|bad| bad.span.start);
         self.bad.dedup_by_key(|bad| bad.span.start);
         let (mut line, mut counted) = (self.first_line, 0);
-        let (text, line_break) = (&self.text, self.line_break);
+        let (text, line_break, stored) = (&self.text, self.line_break, &self.stored);
         self.bad.drain(..).map(move |BadRecord { span, column, reason }| {
             let (start, end) = (span.start as usize, span.end as usize);
+            if let Some(rows) = stored {
+                return Reject { line: line + start as u64, column, reason, record: record_text(rows, start) };
+            }
             line += simd::count(&text[std::mem::replace(&mut counted, start)..start], line_break) as u64;
             Reject { line, column, reason, record: Some(String::from_utf8_lossy(&text[start..end]).into_owned()) }
         })
@@ -142,7 +158,7 @@ impl ObjectReader {
         (self.position, self.rest_has_records, self.has_started) = (split.position, split.stopped_early, true);
         let first_line = self.line;
         self.line += lines as u64;
-        Ok(Some(Chunk { batch, bad: split.bad, spans, text, first_line, line_break }))
+        Ok(Some(Chunk { batch, bad: split.bad, spans, text, first_line, line_break, stored: None }))
     }
 
     fn decode_next(&mut self, pool: &Pool, schema: &Arc<Schema>) -> Result<Option<(Bytes, bool, Decoded)>> {

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read, Write};
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use inlay_engine::convert::{Host, TableSetup};
@@ -49,6 +50,13 @@ impl<'a> BatchHost<'a> {
     pub fn flush(&self) -> Result<()> {
         self.uploads.finish_if(|_| true)
     }
+
+    fn watched(&self, reader: Box<dyn Read + Send>) -> Box<dyn Read + Send> {
+        match &self.lake.options.progress {
+            Some(progress) => Box::new(Watched(reader, progress.clone())),
+            None => reader,
+        }
+    }
 }
 
 impl Host for BatchHost<'_> {
@@ -68,10 +76,11 @@ impl Host for BatchHost<'_> {
             }
             fetched.entry(next).or_insert_with(|| read(next));
         }
-        Ok(match &self.lake.options.progress {
-            Some(progress) => Box::new(Watched(reader?, progress.clone())),
-            None => reader?,
-        })
+        Ok(self.watched(reader?))
+    }
+
+    fn open_range(&self, source: usize, range: Range<u64>) -> io::Result<Box<dyn Read + Send>> {
+        Ok(self.watched(self.lake.store.read(self.objects[source], range)?))
     }
 
     fn table(&self, name: &str) -> io::Result<TableSetup> {
