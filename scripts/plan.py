@@ -37,6 +37,8 @@ class Job:
     removes: bool
     schedule: str | None
     reads: list[Prefix]
+    # Source tables, each as its database (None for the lake's) and its name.
+    looks_up: list[tuple[str | None, str]]
     tables: list[str]
 
 

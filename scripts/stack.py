@@ -48,6 +48,8 @@ def for_jobs(plan: Plan, jobs_url: str) -> Json:
     variables["INLAY_JOBS"] = jobs_url
 
     narrow_tables(resources["LakePolicy"], sorted({table for job in plan.jobs for table in job.tables}))
+    if plan.database:
+        allow_lookups(resources["LakePolicy"], plan)
     for function in sorted(functions):
         jobs = [job for job in plan.jobs if job.function.title() == function]
         resources.update(upload_rules(function, jobs))
@@ -120,6 +122,23 @@ def allow_reading(role: Json, jobs: list[Job]) -> None:
     sources = {"PolicyName": "sources", "PolicyDocument": {"Version": "2012-10-17", "Statement": statements}}
     others = [policy for policy in role["Properties"]["Policies"] if policy["PolicyName"] != "sources"]
     role["Properties"]["Policies"] = [*others, sources]
+
+
+def allow_lookups(lake_policy: Json, plan: Plan) -> None:
+    """Every function looks the source tables up when it starts."""
+    tables = {((database or plan.database).lower(), name) for job in plan.jobs for database, name in job.looks_up}
+    if not tables:
+        return
+    names = {f"database/{database}" for database, _ in tables} | {f"table/{db}/{name}" for db, name in tables}
+    arn = "arn:${AWS::Partition}:glue:${AWS::Region}:${AWS::AccountId}:"
+    lake_policy["Properties"]["PolicyDocument"]["Statement"].append(
+        {
+            "Sid": "SourceTables",
+            "Effect": "Allow",
+            "Action": ["glue:GetTable", "glue:GetPartitions"],
+            "Resource": [{"Fn::Sub": arn + name} for name in ["catalog", *sorted(names)]],
+        }
+    )
 
 
 def s3_arn(resource: str) -> Json:

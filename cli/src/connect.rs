@@ -13,8 +13,9 @@ impl Common {
     }
 
     pub fn jobs(&self, file: &str) -> Result<(Jobs, Lake)> {
-        let jobs = Jobs::load(&*inlay_aws::store(), file)?;
+        let mut jobs = Jobs::load(&*inlay_aws::store(), file)?;
         let lake = self.connect(&jobs.lake, jobs.database.as_deref())?;
+        jobs.locate_tables(&lake)?;
         Ok((jobs, lake))
     }
 

@@ -1,6 +1,6 @@
 //! `inlay plan`: what a stack must provide for a jobs file. `make deploy` turns it into rules and permissions.
 
-use inlay_lake::{Error, Job, Jobs, Result};
+use inlay_lake::{Error, Job, Jobs, Lake, Options, Result};
 use serde::Serialize;
 
 use crate::{Status, summary};
@@ -22,16 +22,20 @@ struct JobPlan<'a> {
     removes: bool,
     schedule: Option<&'a str>,
     reads: Vec<String>,
+    /// The tables that it looks up, each with its database if that is not the lake's.
+    looks_up: Vec<(Option<&'a str>, &'a str)>,
     /// A name that ends in `*` stands for all that start so.
     tables: Vec<String>,
 }
 
 pub fn plan(file: &str) -> Result<Status> {
-    let jobs = Jobs::load(&*inlay_aws::store(), file)?;
+    let mut jobs = Jobs::load(&*inlay_aws::store(), file)?;
     require_s3("the lake", &jobs.lake)?;
     if jobs.all().is_empty() {
         return Err(Error::Usage("there is nothing to deploy: add a job under `jobs`".into()));
     }
+    let (store, catalog) = inlay_aws::connect(&jobs.lake, jobs.database.as_deref())?;
+    jobs.locate_tables(&Lake::new(&jobs.lake, store, catalog, Options::default()))?;
     let plans = jobs.all().iter().map(|job| plan_job(job)).collect::<Result<_>>()?;
     summary::print_json(&Plan { lake: &jobs.lake, database: jobs.database.as_deref(), jobs: plans });
     Ok(Status::Done)
@@ -53,6 +57,7 @@ fn plan_job(job: &Job) -> Result<JobPlan<'_>> {
         removes: job.removes(),
         schedule: job.schedule(),
         reads,
+        looks_up: job.spec.from.tables().map(|source| (source.database.as_deref(), &*source.table)).collect(),
         tables: job.table_prefixes(),
     })
 }

@@ -17,8 +17,8 @@ pub fn convert(arguments: &Convert, common: &Common) -> Result<Status> {
     let partition_by =
         arguments.partition_by.as_deref().map(PartitionKey::parse_list).transpose().map_err(Error::Usage)?;
     let lake = common.lake(&arguments.lake)?;
-    let job = Job::new(&table, JobSpec { from: Sources(vec![from]), partition_by, ..JobSpec::default() })?;
-    let report = lake.run(&Arc::new(job.beside_lake(&lake.url)));
+    let job = Job::new(&table, JobSpec { from: Sources::files(from), partition_by, ..JobSpec::default() })?;
+    let report = lake.run(&Arc::new(lake.locate_tables(&job.beside_lake(&lake.url))?));
     if report.objects + report.skipped == 0 && report.failures.is_empty() {
         return Err(Error::Usage(format!("no file matches {}", arguments.source)));
     }

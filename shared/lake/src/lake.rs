@@ -7,6 +7,7 @@ use inlay_engine::Rules;
 use inlay_engine::convert::Transform;
 
 use crate::catalog::Catalog;
+use crate::job::TableSource;
 use crate::store::Store;
 use crate::{Job, Result};
 
@@ -14,6 +15,9 @@ use crate::{Job, Result};
 pub trait Planner: Send + Sync {
     /// Called once for each batch. It may narrow `rules` to what the steps need.
     fn plan(&self, lake: &Lake, job: &Job, rules: &mut Rules) -> Result<Arc<dyn Transform>>;
+
+    /// For each partition, whether the source's `where` is true of its values, of which an empty one is null.
+    fn choose_partitions(&self, source: &TableSource, keys: &[String], values: &[Vec<String>]) -> Result<Vec<bool>>;
 }
 
 /// Counts stored bytes. Those read can pass those expected, when an object needs a second pass.

@@ -19,3 +19,4 @@ pub use error::{Error, Result};
 pub use job::{Function, Job, Jobs};
 pub use lake::{Lake, Options, Planner, Progress};
 pub use report::{Failure, Report};
+pub use table::is_visible;

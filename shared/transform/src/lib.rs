@@ -10,6 +10,7 @@ mod expression;
 mod failure;
 mod pipeline;
 pub mod preview;
+mod pruning;
 mod reference;
 mod rehearsal;
 mod rows;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 
 use inlay_engine::Rules;
 use inlay_engine::convert::Transform;
+use inlay_lake::job::TableSource;
 use inlay_lake::{Job, Lake, Planner};
 
 use self::demands::Demands;
@@ -56,5 +58,15 @@ impl Planner for StepPlanner {
         let pipeline =
             self.pipeline(lake, job, rules).map_err(|failure| failure.within(&format!("job `{}`", job.name)));
         Ok(Arc::new(pipeline?))
+    }
+
+    fn choose_partitions(
+        &self,
+        source: &TableSource,
+        keys: &[String],
+        values: &[Vec<String>],
+    ) -> inlay_lake::Result<Vec<bool>> {
+        let chosen = pruning::choose_partitions(source.condition.as_deref().unwrap_or("true"), keys, values);
+        Ok(chosen.map_err(|failure| failure.within(&format!("the `where` of table `{}`", source.table)))?)
     }
 }

@@ -38,7 +38,7 @@ impl References {
         let job = reading_job(lake, join)?;
         let (objects, _) = lake.list_sources(&job)?;
         if objects.is_empty() && matches!(join.with, ShortOr::Short(_)) {
-            return Err(Error::Permanent(format!("no reference data matches {}", job.spec.from.0[0])).into());
+            return Err(Error::Permanent(format!("no reference data matches {}", job.spec.from)).into());
         }
         let (mut known, name) = (lock(&self.0), serde_json::to_string(&(&job.spec, &join.on))?);
         // The old rows are freed before the new ones are read.
@@ -69,7 +69,7 @@ fn reading_job(lake: &Lake, join: &Join) -> Result<Job> {
     let columns = join.columns.clone();
     Ok(Job::new(
         "reference",
-        JobSpec { from: Sources(vec![from]), read: join.read.clone(), columns, ..JobSpec::default() },
+        JobSpec { from: Sources::files(from), read: join.read.clone(), columns, ..JobSpec::default() },
     )?)
 }
 

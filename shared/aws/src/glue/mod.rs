@@ -3,7 +3,7 @@
 mod partitions;
 mod shapes;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use aws_config::SdkConfig;
 use aws_sdk_glue::Client;
@@ -58,6 +58,10 @@ impl GlueCatalog {
 impl Catalog for GlueCatalog {
     fn database(&self) -> Option<&str> {
         Some(&self.database)
+    }
+
+    fn in_database(&self, database: &str) -> Result<Arc<dyn Catalog>> {
+        Ok(Arc::new(Self { database: database.to_owned(), client: self.client.clone() }))
     }
 
     fn table_names(&self) -> Result<Vec<String>> {

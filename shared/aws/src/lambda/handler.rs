@@ -33,8 +33,14 @@ struct LogLine<'a> {
 
 impl Handler {
     pub(super) fn from_env(function: Function, planner: Option<Arc<dyn Planner>>) -> Result<Self> {
-        let settings = Settings::from_env()?;
+        let mut settings = Settings::from_env()?;
         let (store, catalog) = crate::connect(&settings.jobs.lake, settings.jobs.database.as_deref())?;
+        settings.jobs.locate_tables(&Lake::new(
+            &settings.jobs.lake,
+            store.clone(),
+            catalog.clone(),
+            Options::default(),
+        ))?;
         Ok(Self { function, planner, settings, store, catalog })
     }
 

@@ -22,7 +22,7 @@ impl Lake {
         self.find_record(table)?.ok_or_else(|| self.no_such_table(table))
     }
 
-    fn no_such_table(&self, table: &str) -> Error {
+    pub fn no_such_table(&self, table: &str) -> Error {
         let names = self.catalog.table_names().unwrap_or_default();
         let meant =
             inlay_engine::schema::nearest(table, names.iter().map(String::as_str).filter(|name| *name != table));

@@ -3,11 +3,12 @@
 mod embedded;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::embedded::EmbeddedCatalog;
-use crate::Result;
+use crate::{Error, Result};
 
 pub const PARQUET_INPUT_FORMAT: &str = "org.apache.hadoop.hive.ql.io.parquet.MapredParquetInputFormat";
 pub const PARQUET_OUTPUT_FORMAT: &str = "org.apache.hadoop.hive.ql.io.parquet.MapredParquetOutputFormat";
@@ -35,6 +36,19 @@ pub struct CatalogTable {
     pub version: String,
 }
 
+impl CatalogTable {
+    /// Whether its rows are those of the files in its folders, as a view's or an Iceberg table's aren't.
+    pub fn is_hive(&self) -> bool {
+        self.location.len() > 1
+            && self.parameters.get("table_type").is_none_or(|kind| kind.eq_ignore_ascii_case("hive"))
+    }
+
+    pub fn is_hive_parquet(&self) -> bool {
+        let says_parquet = self.parameters.get("classification").is_none_or(|kind| kind == "parquet");
+        self.is_hive() && (self.serde == PARQUET_SERDE || (self.serde.is_empty() && says_parquet))
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CatalogPartition {
     /// Unescaped, in the order of the table's keys.
@@ -48,6 +62,11 @@ pub struct CatalogPartition {
 pub trait Catalog: Send + Sync {
     /// The Glue database, or `None` for the embedded catalog.
     fn database(&self) -> Option<&str>;
+
+    /// Another database of the same catalog.
+    fn in_database(&self, database: &str) -> Result<Arc<dyn Catalog>> {
+        Err(Error::Usage(format!("`{database}` is a Glue database, so the lake needs one too; set `database`")))
+    }
 
     fn table_names(&self) -> Result<Vec<String>>;
 

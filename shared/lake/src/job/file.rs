@@ -9,9 +9,10 @@ use serde::Deserialize;
 use serde_saphyr::Spanned;
 
 use super::pattern::is_ignored;
-use super::{Job, JobSpec, Pattern, Sources, resolve_folder, resolve_source, steps};
+use super::steps::ShortOr;
+use super::{Job, JobSpec, Pattern, Sources, chain, resolve_folder, resolve_source, steps, table_name};
 use crate::store::Store;
-use crate::{Error, Result};
+use crate::{Error, Lake, Result};
 
 /// Inlay's jobs file.
 #[derive(Deserialize, JsonSchema)]
@@ -55,10 +56,10 @@ impl Jobs {
         let lake = resolve_folder(base, &file.lake)?;
         let prepare = |(name, spec): (String, Spanned<JobSpec>)| {
             let line = spec.referenced.line();
-            let job = prepare_job(&name, spec.value, base, &lake);
-            job.map(Arc::new).map_err(|error| Error::Usage(format!("job `{name}`, from line {line}: {error}")))
+            let job = prepare_job(&name, spec.value, base, &lake, file.database.as_deref());
+            job.map_err(|error| Error::Usage(format!("job `{name}`, from line {line}: {error}")))
         };
-        let jobs = file.jobs.into_iter().map(prepare).collect::<Result<_>>()?;
+        let jobs = chain::link(file.jobs.into_iter().map(prepare).collect::<Result<_>>()?, &lake)?;
         Ok(Self { lake, database: file.database, jobs, folder_prefix: None })
     }
 
@@ -73,6 +74,12 @@ impl Jobs {
         schemars::schema_for!(JobsFile).into()
     }
 
+    /// Looks up where the jobs' source tables lie. Until then, no object matches those sources.
+    pub fn locate_tables(&mut self, lake: &Lake) -> Result<()> {
+        self.jobs.iter_mut().try_for_each(|job| lake.locate_tables(job).map(|located| *job = Arc::new(located)))
+    }
+
+    /// Each after those whose tables it reads.
     pub fn all(&self) -> &[Arc<Job>] {
         &self.jobs
     }
@@ -101,12 +108,12 @@ impl Jobs {
         let root = &url[..url.len() - key.len()];
         let from = format!("{root}{folder}/");
         let spec = JobSpec {
-            from: Sources(vec![Pattern::escape(&from)]),
+            from: Sources::files(Pattern::escape(&from)),
             table: Some(clean_name(folder)),
             ..JobSpec::default()
         };
         let job = Job::new(&from, spec)?;
-        if self.lake.starts_with(root) || is_loop(&job, &self.lake) {
+        if self.lake.starts_with(root) || chain::follows(&job, &job, &self.lake) {
             return Err(Error::Usage(format!(
                 "the lake {} lies under {root}, so its output would trigger the function again, in a loop; \
                  set INLAY_PREFIX to a folder beside the lake",
@@ -117,26 +124,28 @@ impl Jobs {
     }
 }
 
-fn prepare_job(name: &str, mut spec: JobSpec, base: &str, lake: &str) -> Result<Job> {
+fn prepare_job(name: &str, mut spec: JobSpec, base: &str, lake: &str, database: Option<&str>) -> Result<Job> {
     for source in &mut spec.from.0 {
-        *source = resolve_source(base, source)?;
+        match source {
+            ShortOr::Short(files) => *files = resolve_source(base, files)?,
+            ShortOr::Long(source) if source.location.is_some() || !source.keys.is_empty() => {
+                return Err(Error::Usage("a source table takes only `table`, `database` and `where`".into()));
+            }
+            ShortOr::Long(source) => {
+                source.database.take_if(|own| database.is_some_and(|database| database.eq_ignore_ascii_case(own)));
+                // A table that Inlay didn't make may have a name that it would never give.
+                source.table = table_name(&source.table).map(|_| source.table.to_lowercase())?;
+            }
+        }
     }
     steps::resolve_paths(&mut spec.steps, &|source| resolve_source(base, source))?;
     let job = Job::new(name, spec)?;
-    if is_loop(&job, lake) {
+    if chain::follows(&job, &job, lake) {
         return Err(Error::Usage(format!(
             "its output under {lake} matches its own `from`, so it would trigger itself again, in a loop; move the lake, or `exclude` it"
         )));
     }
     Ok(job)
-}
-
-fn is_loop(job: &Job, lake: &str) -> bool {
-    job.table_prefixes().iter().any(|table| {
-        let folder = format!("{lake}{}/", table.replace('*', "child"));
-        let reads_inside = job.patterns().iter().any(|pattern| pattern.prefix().starts_with(&folder));
-        reads_inside || (0..4).any(|depth| job.matches(&format!("{folder}{}0.parquet", "key=value/".repeat(depth))))
-    })
 }
 
 /// Adds the nearest valid word to serde's "unknown field `x`, expected one of a, b".

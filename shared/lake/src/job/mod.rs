@@ -1,8 +1,10 @@
 //! What to load, and into which table.
 
+mod chain;
 mod file;
 mod location;
 mod pattern;
+mod sources;
 mod spec;
 pub mod steps;
 
@@ -16,7 +18,8 @@ use inlay_engine::schema::{Type, clean_name};
 pub use self::file::Jobs;
 pub use self::location::{resolve_folder, resolve_source, table_name, table_name_for};
 pub use self::pattern::Pattern;
-pub use self::spec::{ColumnSpec, JobSpec, OnDelete, OnOverwrite, Sources, TypeName, short_or_long};
+pub use self::sources::{SourceSpec, Sources, TableSource};
+pub use self::spec::{ColumnSpec, JobSpec, OnDelete, OnOverwrite, TypeName, short_or_long};
 pub use self::steps::Step;
 use crate::store::Object;
 use crate::{Error, Result};
@@ -41,7 +44,8 @@ pub struct Job {
     /// Holds the ledger, even if steps send all rows elsewhere.
     pub table: String,
     pub spec: JobSpec,
-    patterns: Vec<Pattern>,
+    /// One for each source. A table has none until [`Lake::locate_tables`](crate::Lake::locate_tables).
+    patterns: Vec<Option<Pattern>>,
     /// Never a source, though it lies among them.
     ignored_folder: Option<String>,
 }
@@ -51,7 +55,8 @@ impl Job {
     pub fn new(name: &str, mut spec: JobSpec) -> Result<Self> {
         let table = table_name(spec.table.as_deref().unwrap_or(name))?;
         spec.table = Some(table.clone());
-        let patterns = spec.from.0.iter().map(|from| Pattern::new(from, &spec.exclude)).collect::<Result<_, _>>();
+        let pattern = |from: &SourceSpec| from.pattern().map(|from| Pattern::new(from, &spec.exclude)).transpose();
+        let patterns = spec.from.0.iter().map(pattern).collect::<Result<_, _>>();
         let job = Self {
             name: name.to_owned(),
             table,
@@ -65,7 +70,7 @@ impl Job {
 
     /// For a lake that lies inside the folder being converted.
     pub fn beside_lake(self, lake: &str) -> Self {
-        let holds_a_source = self.patterns.iter().any(|pattern| pattern.root().starts_with(lake));
+        let holds_a_source = self.patterns().any(|pattern| pattern.root().starts_with(lake));
         let ignored_folder = Some(if holds_a_source { format!("{lake}{}/", self.table) } else { lake.to_owned() });
         Self { ignored_folder, ..self }
     }
@@ -81,6 +86,9 @@ impl Job {
         }
         if self.patterns.is_empty() {
             return Err("`from` needs at least one source".into());
+        }
+        if self.spec.on_overwrite == OnOverwrite::Append && self.spec.from.tables().next().is_some() {
+            return Err("a table rewrites its files, so `on_overwrite: append` would double their rows".into());
         }
         steps::check_tables(&self.spec.steps, &self.table)?;
         self.rules(&[]).map(drop)
@@ -106,8 +114,8 @@ impl Job {
 
     pub fn function(&self) -> Function {
         let is_captured =
-            |key: &PartitionKey| self.patterns.iter().all(|pattern| pattern.has_capture(&key.source.flat_name()));
-        if self.has_steps() {
+            |key: &PartitionKey| self.patterns().all(|pattern| pattern.has_capture(&key.source.flat_name()));
+        if self.has_steps() || self.spec.from.tables().any(|table| table.condition.is_some()) {
             Function::Remap
         } else if self.spec.partition_by.iter().flatten().all(is_captured) {
             Function::Convert
@@ -118,13 +126,14 @@ impl Job {
 
     pub fn matches(&self, url: &str) -> bool {
         self.ignored_folder.as_ref().is_none_or(|folder| !url.starts_with(folder))
-            && self.patterns.iter().any(|pattern| pattern.matches(url))
+            && self.patterns().any(|pattern| pattern.matches(url))
     }
 
     /// The columns that a source's key supplies: its `k=v` folders, then the job's captures.
     pub fn constants(&self, url: &str) -> Vec<(String, String)> {
-        let captures = self.patterns.iter().find_map(|pattern| pattern.captures(url)).unwrap_or_default();
+        let captures = self.patterns().find_map(|pattern| pattern.captures(url)).unwrap_or_default();
         let mut constants = folder_values(url);
+        constants.extend(self.bare_folder_values(url));
         constants.retain(|(name, _)| captures.iter().all(|(captured, _)| captured != name));
         constants.extend(captures);
         constants
@@ -136,18 +145,38 @@ impl Job {
         Source { constants: self.constants(&url), url: url.into(), version, size, modified }
     }
 
-    pub(crate) fn patterns(&self) -> &[Pattern] {
-        &self.patterns
+    /// A crawled table's folders may hold only the values of its keys, as in `2026/03/`.
+    fn bare_folder_values(&self, url: &str) -> Vec<(String, String)> {
+        let below = |(source, pattern): (&SourceSpec, &Pattern)| {
+            let (folders, _) = url.strip_prefix(pattern.prefix())?.rsplit_once('/')?;
+            let pairs = source.table()?.keys.iter().zip(folders.split('/'));
+            let bare = pairs.filter(|(_, folder)| parse_folder(folder).is_none());
+            Some(bare.map(|(key, folder)| (key.clone(), folder.to_owned())).collect())
+        };
+        self.sources().find_map(below).unwrap_or_default()
+    }
+
+    pub(crate) fn sources(&self) -> impl Iterator<Item = (&SourceSpec, &Pattern)> {
+        self.spec.from.0.iter().zip(&self.patterns).filter_map(|(source, pattern)| Some((source, pattern.as_ref()?)))
+    }
+
+    pub(crate) fn patterns(&self) -> impl Iterator<Item = &Pattern> {
+        self.patterns.iter().flatten()
     }
 
     /// The literal start of each source.
     pub fn prefixes(&self) -> Vec<String> {
-        self.patterns.iter().map(|pattern| pattern.prefix().to_owned()).collect()
+        self.patterns().map(|pattern| pattern.prefix().to_owned()).collect()
     }
 
     /// Other data that the job reads.
     pub fn reference_prefixes(&self) -> Vec<String> {
         steps::references(&self.spec.steps)
+    }
+
+    /// The tables of its own catalog that its steps read.
+    pub fn reference_tables(&self) -> Vec<String> {
+        steps::reference_tables(&self.spec.steps)
     }
 
     /// The tables that it writes. A name that ends with `*` is a prefix.
@@ -160,9 +189,15 @@ impl Job {
         steps::partition_by(&self.spec.steps, (self.table.clone(), self.spec.partition_by.clone()), table)
     }
 
-    /// Whether a source's rows go when it does.
+    /// Whether any source's rows go when it does.
     pub fn removes(&self) -> bool {
-        self.spec.on_delete == Some(OnDelete::Remove)
+        self.spec.on_delete.map_or(self.spec.from.tables().next().is_some(), |choice| choice == OnDelete::Remove)
+    }
+
+    /// Whether this source's rows go when it does.
+    pub(crate) fn removes_rows_of(&self, url: &str) -> bool {
+        let is_in_table = || self.sources().any(|(source, pattern)| source.table().is_some() && pattern.matches(url));
+        self.spec.on_delete.map_or_else(is_in_table, |choice| choice == OnDelete::Remove)
     }
 
     /// Whether it runs over all of its sources at once, and so takes no upload events.

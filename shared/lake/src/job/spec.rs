@@ -1,6 +1,5 @@
 //! One job as the jobs file spells it. The doc comments become the file's JSON Schema.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -9,18 +8,18 @@ use indexmap::IndexMap;
 use inlay_engine::options::{Limits, ReadOptions, WriteOptions};
 use inlay_engine::partition::PartitionKey;
 use inlay_engine::schema::{FieldPath, Type};
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::Step;
 use super::steps::TypeSpelling;
+use super::{Sources, Step};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct JobSpec {
-    /// A file, folder, glob or `s3://` URL, or a list of them. `{name}` captures part of the key as a column.
+    /// A file, folder, glob, `s3://` URL or table, or a list of them. `{name}` captures part of the key as a column.
     pub from: Sources,
     /// The job's name by default.
     #[serde(default)]
@@ -62,16 +61,14 @@ pub enum OnOverwrite {
     Append,
 }
 
-/// What becomes of a source's rows when it is deleted. They are kept by default, since landing buckets expire.
+/// What becomes of a source's rows when it is deleted. By default a file's are kept, since landing buckets expire,
+/// and a table's are removed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum OnDelete {
     Keep,
     Remove,
 }
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
-pub struct Sources(pub Vec<String>);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -129,20 +126,4 @@ where
         }
     }
     deserializer.deserialize_any(Either(from_text, PhantomData))
-}
-
-impl<'de> Deserialize<'de> for Sources {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        short_or_long(deserializer, |only| Ok(vec![only.to_owned()])).map(Self)
-    }
-}
-
-impl JsonSchema for Sources {
-    fn schema_name() -> Cow<'static, str> {
-        "Sources".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]})
-    }
 }

@@ -96,7 +96,7 @@ fn compare(job: &Job, standing: Standing, object: Option<Object>, mode: Mode) ->
         last.zip(object.as_ref()).is_some_and(|(last, object)| last.entry().version.as_ref() == Some(&object.version));
     let is_wanted = match (mode, &object) {
         (Mode::ForText(epoch), _) => is_unchanged && last.is_some_and(|last| last.batch.text_epoch < epoch),
-        (_, None) => job.removes() && last.is_some(),
+        (_, None) => job.removes_rows_of(&standing.url) && last.is_some(),
         (Mode::Again, _) => true,
         _ => !is_unchanged,
     };

@@ -14,7 +14,16 @@ impl Lake {
     /// The job's objects, and the number of others that lie among them.
     pub fn list_sources(&self, job: &Job) -> Result<(Vec<Object>, u64)> {
         let mut seen = std::collections::BTreeMap::new();
-        for pattern in job.patterns() {
+        if let Some(unknown) = job.spec.from.tables().find(|table| table.location.is_none()) {
+            return Err(Error::Permanent(format!("table `{}` has not been looked up", unknown.table)));
+        }
+        for (source, pattern) in job.sources() {
+            if let Some(table) = source.table().filter(|table| table.condition.is_some()) {
+                let list = |folder: String| self.store.list(&folder).collect::<Result<Vec<_>>>();
+                let objects = self.store.try_each(self.pruned_folders(job, table, pattern)?, list)?;
+                seen.extend(objects.into_iter().flatten().map(|object| (object.url.clone(), object)));
+                continue;
+            }
             let named = if pattern.is_bare_name() { self.store.head(pattern.prefix())? } else { None };
             let prefix = format!("{}{}", pattern.prefix(), if pattern.is_bare_name() { "/" } else { "" });
             let objects = named.map_or_else(|| self.store.list(&prefix).collect(), |object| Ok(vec![object]))?;
@@ -37,7 +46,7 @@ impl Lake {
         let (objects, others) = self.list_sources(job)?;
         report.skipped += others;
         if objects.is_empty() {
-            report.notice(format!("no object matches {}", job.spec.from.0.join(", ")));
+            report.notice(format!("no object matches {}", job.spec.from));
         }
         let mut sources: Remaining = objects.into_iter().map(|object| (object.url.clone(), Some(object))).collect();
         let mut vanished = 0;
@@ -45,13 +54,14 @@ impl Lake {
             let is_vanished = |url: &String| job.matches(url) && !sources.contains_key(url);
             if job.removes() {
                 let loaded = self.all_standings(&record.id)?.into_iter().filter(|standing| !standing.loads.is_empty());
-                let gone: Vec<String> = loaded.map(|standing| standing.url).filter(is_vanished).collect();
+                let gone = loaded.map(|standing| standing.url).filter(is_vanished);
+                let gone: Vec<String> = gone.filter(|url| job.removes_rows_of(url)).collect();
                 if !gone.is_empty() {
-                    check_roots_exist(job)?;
+                    check_roots_exist(job, &self.url)?;
                 }
                 sources.extend(gone.into_iter().map(|url| (url, None)));
             } else if job.spec.on_delete.is_none()
-                && !job.patterns().iter().all(|pattern| sources.contains_key(pattern.prefix()))
+                && !job.patterns().all(|pattern| sources.contains_key(pattern.prefix()))
             {
                 vanished = self.recent_sources(&record.id)?.into_iter().filter(is_vanished).count();
             }
@@ -78,12 +88,12 @@ impl Lake {
     }
 }
 
-/// A folder that isn't mounted must not pass for one whose files were all deleted.
-fn check_roots_exist(job: &Job) -> Result<()> {
+/// A folder that isn't mounted must not pass for one whose files were all deleted. A table's goes with its last file.
+fn check_roots_exist(job: &Job, lake: &str) -> Result<()> {
     match job
-        .patterns()
-        .iter()
-        .map(|pattern| pattern.root())
+        .sources()
+        .filter(|(source, pattern)| source.table().is_none() || !pattern.prefix().starts_with(lake))
+        .map(|(_, pattern)| pattern.root())
         .find(|root| is_local(root) && !std::path::Path::new(root).is_dir())
     {
         Some(root) => Err(Error::Permanent(format!(

@@ -4,6 +4,7 @@ mod commit;
 mod decide;
 mod finish;
 mod listing;
+mod pruning;
 mod reload;
 mod stage;
 mod staging;
@@ -34,7 +35,16 @@ impl Lake {
     /// Brings the table up to date with these objects, whether they are new, changed, deleted or loaded already.
     /// An object with no failure in the report is done.
     pub fn load(&self, job: &Arc<Job>, urls: Vec<String>) -> Report {
-        self.load_and_repair(job, urls.into_iter().map(|url| (url, None)).collect(), Mode::Changed)
+        let mut report = Report::default();
+        match self.pruned_objects(job, &urls) {
+            Ok(pruned) => {
+                let sources = urls.iter().filter(|url| !pruned.contains(url)).map(|url| (url.clone(), None));
+                report = self.load_and_repair(job, sources.collect(), Mode::Changed);
+                report.skipped += pruned.len() as u64;
+            }
+            Err(error) => urls.iter().for_each(|url| report.fail(url, &error)),
+        }
+        report
     }
 
     pub(crate) fn load_and_repair(&self, job: &Arc<Job>, sources: Remaining, mode: Mode) -> Report {

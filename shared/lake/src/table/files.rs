@@ -21,7 +21,7 @@ struct Emptied {
 }
 
 /// Whether a query engine reads the file at this path below a table's location.
-pub(crate) fn is_visible(path: &str) -> bool {
+pub fn is_visible(path: &str) -> bool {
     !path.is_empty()
         && !path.ends_with('/')
         && !path.rsplit('/').next().is_some_and(|name| name.starts_with(['_', '.']))

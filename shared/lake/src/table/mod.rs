@@ -16,7 +16,8 @@ use inlay_engine::schema::Schema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::change::Proposal;
-pub(crate) use self::files::{is_our_file, is_visible};
+pub(crate) use self::files::is_our_file;
+pub use self::files::is_visible;
 pub(crate) use self::open::OpenTable;
 use crate::store::Condition;
 use crate::{Error, Lake, Result, records};

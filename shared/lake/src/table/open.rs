@@ -7,7 +7,7 @@ use inlay_engine::{Rules, impose_all};
 
 use super::catalog_sync::MANAGED_PARAMETER;
 use super::{TableRecord, is_visible};
-use crate::catalog::{CatalogTable, PARQUET_SERDE};
+use crate::catalog::CatalogTable;
 use crate::store::Condition;
 use crate::{Error, Job, Lake, Result, records};
 
@@ -82,10 +82,7 @@ impl Lake {
 }
 
 fn check_is_writable(entry: &CatalogTable) -> Result<()> {
-    let is_other_format = entry.parameters.get("table_type").is_some_and(|kind| !kind.eq_ignore_ascii_case("hive"));
-    let says_parquet =
-        entry.serde.is_empty() && entry.parameters.get("classification").is_none_or(|kind| kind == "parquet");
-    if is_other_format || !(entry.serde == PARQUET_SERDE || says_parquet) || entry.location.len() < 2 {
+    if !entry.is_hive_parquet() {
         return Err(Error::Permanent(format!(
             "table `{}` exists, and is not a Hive table of Parquet files with a location; choose another name",
             entry.name

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use inlay_engine::options::ReadOptions;
-use inlay_engine::schema::FieldPath;
+use inlay_engine::schema::{FieldPath, clean_name};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -66,22 +66,47 @@ impl Join {
     }
 }
 
+impl Step {
+    /// The other data that it reads.
+    pub fn references(&self) -> Vec<&ShortOr<String, ReferenceTable>> {
+        match self {
+            Self::Join(join) => vec![&join.with],
+            _ => Vec::new(),
+        }
+    }
+
+    fn references_mut(&mut self) -> Vec<&mut ShortOr<String, ReferenceTable>> {
+        match self {
+            Self::Join(join) => vec![&mut join.with],
+            _ => Vec::new(),
+        }
+    }
+}
+
 /// The literal prefixes of the files that the steps read.
 pub(in crate::job) fn references(steps: &[Step]) -> Vec<String> {
-    let files = every_step(steps).into_iter().filter_map(|step| match step {
-        Step::Join(join) if let ShortOr::Short(files) = &join.with => Some(Pattern::split(files).0),
-        _ => None,
+    let files = every_step(steps).into_iter().flat_map(Step::references).filter_map(|with| match with {
+        ShortOr::Short(files) => Some(Pattern::split(files).0),
+        ShortOr::Long(_) => None,
     });
     files.collect()
+}
+
+pub(in crate::job) fn reference_tables(steps: &[Step]) -> Vec<String> {
+    let tables = every_step(steps).into_iter().flat_map(Step::references).filter_map(|with| match with {
+        ShortOr::Short(_) => None,
+        ShortOr::Long(named) => Some(clean_name(&named.table)),
+    });
+    tables.collect()
 }
 
 /// Makes the steps' relative paths absolute.
 pub(in crate::job) fn resolve_paths(steps: &mut [Step], resolve: &dyn Fn(&str) -> Result<String>) -> Result<()> {
     for step in steps {
-        if let Step::Join(join) = step
-            && let ShortOr::Short(files) = &mut join.with
-        {
-            *files = resolve(files)?;
+        for with in step.references_mut() {
+            if let ShortOr::Short(files) = with {
+                *files = resolve(files)?;
+            }
         }
         step.outputs_mut().try_for_each(|output| resolve_paths(&mut output.steps, resolve))?;
     }

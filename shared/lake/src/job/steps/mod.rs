@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::join::{Join, JoinKeys, JoinKind, ReferenceTable};
-pub(super) use self::join::{references, resolve_paths};
+pub(super) use self::join::{reference_tables, references, resolve_paths};
 pub use self::mapping::{Mapping, Resolution};
 pub use self::mask::{Mask, MaskMethod, PersonalDetail};
 pub use self::options::{BoxedFormat, DropNullFields, Explode, Flatten, Relationalize, Sample, Unbox};
