@@ -50,6 +50,8 @@ pub enum Command {
     },
     /// List a lake's tables, or show one's columns and partitions
     Describe { lake: String, table: Option<String> },
+    /// Run a SQL query over a lake's tables
+    Query { lake: String, sql: String },
     /// Show rejected records by reason, and the objects that failed
     Rejects { lake: String, table: Option<String> },
     /// Load again the objects that failed or had rejects, without duplicates

@@ -5,6 +5,7 @@ mod connect;
 mod deploy;
 mod load;
 mod progress;
+mod query;
 mod summary;
 mod tables;
 
@@ -50,6 +51,7 @@ fn dispatch(Arguments { command, common }: &Arguments) -> Result<Status> {
         Command::Sweep { lake } => load::sweep(lake, common),
         Command::Plan { jobs } => deploy::plan(jobs),
         Command::Describe { lake, table } => tables::describe(lake, table.as_deref(), common),
+        Command::Query { lake, sql } => query::query(lake, sql, common),
         Command::Rejects { lake, table } => tables::rejects(lake, table.as_deref(), common),
         Command::Retype { lake, table, column, r#type } => tables::retype(lake, table, column, r#type, common),
         Command::Drop { lake, table } => tables::drop(lake, table, common),

@@ -21,7 +21,7 @@ pub fn grid(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Str
 }
 
 /// A mistyped path would otherwise pass for a lake with nothing in it.
-fn existing_lake(place: &str, common: &Common) -> Result<Lake> {
+pub fn existing_lake(place: &str, common: &Common) -> Result<Lake> {
     let lake = common.lake(place)?;
     if inlay_lake::store::is_local(&lake.url) && !std::path::Path::new(&lake.url).is_dir() {
         return Err(Error::Usage(format!("there is no lake at {place}")));

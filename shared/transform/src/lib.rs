@@ -11,6 +11,7 @@ mod failure;
 mod pipeline;
 pub mod preview;
 mod pruning;
+pub mod query;
 mod reference;
 mod rehearsal;
 mod rows;

@@ -17,6 +17,7 @@ use inlay_engine::cast::{BadRow, conform};
 use inlay_engine::schema::{FieldPath, Type};
 
 use self::compile::{Compiled, compile};
+pub use self::compile::{SESSION, message};
 use self::functions::Unfit;
 use self::parse::Parsed;
 use crate::failure::{Failure, Result};

@@ -1,0 +1,152 @@
+//! Runs one SQL query within a memory budget. Sorts, groups and joins that pass it spill to the temporary folder.
+
+use std::sync::{Arc, LazyLock};
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use datafusion::catalog::{MemorySchemaProvider, TableProvider};
+use datafusion::common::{TableReference, plan_err};
+use datafusion::error::{DataFusionError, Result};
+use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SendableRecordBatchStream, SessionStateBuilder};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::prelude::{SQLOptions, SessionContext};
+use datafusion::sql::parser::Statement;
+use datafusion::sql::sqlparser::ast;
+use futures::StreamExt;
+use inlay_lake::Error;
+use tokio::runtime::{Builder, Runtime};
+
+use crate::expression::SESSION;
+
+/// The operators' share of the memory. Batches in flight and the readers take the rest.
+const OPERATOR_SHARE: usize = 2;
+/// Each thread sorts and groups in memory of its own, and can't merge its spills with much less than this.
+const THREAD_MEMORY: usize = 64_000_000;
+const BATCH_ROWS: usize = 2048;
+
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    let runtime = Builder::new_multi_thread().thread_name("inlay-sql").thread_stack_size(8 << 20).enable_time().build();
+    runtime.expect("the operating system refused to start the SQL threads")
+});
+
+/// Waits on an ordinary thread, or on a worker of another runtime.
+fn block_on<F: Future>(future: F) -> F::Output {
+    tokio::task::block_in_place(|| RUNTIME.block_on(future))
+}
+
+pub struct Session {
+    memory: usize,
+    threads: usize,
+    tables: Vec<(TableReference, Arc<dyn TableProvider>)>,
+    /// Changes the plan before it is optimised.
+    pub amend: fn(LogicalPlan) -> Result<LogicalPlan>,
+}
+
+pub struct Batches {
+    first: Option<RecordBatch>,
+    rest: futures::stream::Fuse<SendableRecordBatchStream>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Joins {
+    /// Faster, but one side must fit in memory.
+    Hashed,
+    Sorted,
+}
+
+/// The tables that a query reads. Anything but a query is refused.
+pub fn tables_named(sql: &str) -> Result<Vec<TableReference>> {
+    let statement = SESSION.sql_to_statement(sql, &SESSION.config_options().sql_parser.dialect)?;
+    match &statement {
+        Statement::Statement(query) if matches!(**query, ast::Statement::Query(_)) => {}
+        Statement::Explain(_) => {}
+        _ => return plan_err!("only a query, such as SELECT, can run here"),
+    }
+    let mut names = SESSION.resolve_table_references(&statement)?;
+    names.retain(|name| !SESSION.table_functions().contains_key(name.table()));
+    Ok(names)
+}
+
+/// The failure of a store or of the memory budget, if that is what stopped the query.
+pub fn lake_error(error: &DataFusionError) -> Option<Error> {
+    match error.find_root() {
+        DataFusionError::External(cause) => cause.downcast_ref().cloned(),
+        DataFusionError::IoError(cause) => Some(Error::from_io(cause, "could not spill to the temporary folder")),
+        DataFusionError::ResourcesExhausted(_) => Some(Error::Permanent(
+            "part of the query can't spill to disk, and needs more memory; raise --memory, or the function's".into(),
+        )),
+        _ => None,
+    }
+}
+
+impl Session {
+    pub fn new(memory: usize, threads: usize) -> Self {
+        Self { memory, threads: threads.min(memory / THREAD_MEMORY).max(1), tables: Vec::new(), amend: Ok }
+    }
+
+    pub fn add_table(&mut self, name: TableReference, table: Arc<dyn TableProvider>) {
+        self.tables.push((name, table));
+    }
+
+    pub fn run(&self, sql: &str) -> Result<Batches> {
+        match block_on(self.start(sql, Joins::Hashed)) {
+            Err(error) if matches!(error.find_root(), DataFusionError::ResourcesExhausted(_)) => {
+                block_on(self.start(sql, Joins::Sorted))
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Goes as far as the first rows, by which time a hash join has built its table.
+    async fn start(&self, sql: &str, joins: Joins) -> Result<Batches> {
+        let context = self.context(joins)?;
+        let plan = context.state().create_logical_plan(sql).await?;
+        SQLOptions::new()
+            .with_allow_ddl(false)
+            .with_allow_dml(false)
+            .with_allow_statements(false)
+            .verify_plan(&plan)?;
+        let mut rest = context.execute_logical_plan((self.amend)(plan)?).await?.execute_stream().await?.fuse();
+        Ok(Batches { first: rest.next().await.transpose()?, rest })
+    }
+
+    fn context(&self, joins: Joins) -> Result<SessionContext> {
+        let budget = self.memory / OPERATOR_SHARE;
+        // DataFusion plans a sorted join only over several partitions.
+        let partitions = if joins == Joins::Sorted { self.threads.max(2) } else { self.threads };
+        let mut config = SESSION.config().clone().with_target_partitions(partitions).with_batch_size(BATCH_ROWS);
+        let options = config.options_mut();
+        options.catalog.create_default_catalog_and_schema = true;
+        options.optimizer.prefer_hash_join = joins == Joins::Hashed;
+        options.execution.sort_spill_reservation_bytes = budget / partitions / 8;
+        let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(budget))).build_arc()?;
+        let state = SessionStateBuilder::new().with_config(config).with_runtime_env(runtime).with_default_features();
+        let context = SessionContext::new_with_state(state.build());
+        let catalog = context.catalog(&SESSION.config_options().catalog.default_catalog);
+        for (name, table) in &self.tables {
+            if let Some((catalog, database)) = catalog.as_ref().zip(name.schema())
+                && catalog.schema(database).is_none()
+            {
+                catalog.register_schema(database, Arc::new(MemorySchemaProvider::new()))?;
+            }
+            context.register_table(name.clone(), table.clone())?;
+        }
+        Ok(context)
+    }
+}
+
+impl Batches {
+    pub fn schema(&self) -> SchemaRef {
+        self.rest.get_ref().schema()
+    }
+}
+
+impl Iterator for Batches {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.first.take().map(Ok).or_else(|| block_on(self.rest.next()))
+    }
+}

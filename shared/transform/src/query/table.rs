@@ -1,0 +1,196 @@
+//! A catalog's table as DataFusion sees it. Only the partitions that a query's filters allow are listed.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions, StringArray, UInt32Array};
+use arrow::compute::take_record_batch;
+use arrow::datatypes::{Schema, SchemaRef};
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::DFSchema;
+use datafusion::logical_expr::expr_rewriter::unnormalize_col;
+use datafusion::logical_expr::utils::conjunction;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::physical_plan::ExecutionPlan;
+use inlay_engine::cast::conform;
+use inlay_engine::partition::NULL_PARTITION;
+use inlay_engine::read_table_file;
+use inlay_engine::schema::{Column, clean_name, fields_of};
+use inlay_lake::catalog::{Catalog, CatalogColumn, CatalogTable};
+use inlay_lake::store::{Object, Store, is_local};
+use inlay_lake::{Error, Lake, Result, is_visible};
+
+use super::feed::{Emit, external, feed};
+
+/// Remote files are mostly waited for, so more are read at once than there are cores.
+const REMOTE_READERS: usize = 8;
+
+pub struct LakeTable {
+    store: Arc<dyn Store>,
+    catalog: Arc<dyn Catalog>,
+    entry: CatalogTable,
+    /// The stored columns, then the keys.
+    schema: SchemaRef,
+    keys: SchemaRef,
+    readers: usize,
+}
+
+/// A folder to read, with its keys' values as one row.
+type Partition = (String, RecordBatch);
+
+impl LakeTable {
+    pub fn new(lake: &Lake, catalog: Arc<dyn Catalog>, entry: CatalogTable) -> Result<Self> {
+        let name = &entry.name;
+        if !entry.is_hive_parquet() {
+            return Err(Error::Usage(format!(
+                "`{name}` is not a Hive table of Parquet files; load it with a job first"
+            )));
+        }
+        let column = |column: &CatalogColumn| {
+            let ty = column.r#type.parse().map_err(|problem| Error::Permanent(format!("table `{name}`: {problem}")))?;
+            Ok(Column::new(clean_name(&column.name), ty))
+        };
+        let all = entry.columns.iter().chain(&entry.partition_keys).map(column).collect::<Result<Vec<_>>>()?;
+        let [schema, keys] =
+            [&all[..], &all[entry.columns.len()..]].map(|columns| Arc::new(Schema::new(fields_of(columns))));
+        let readers = if is_local(&entry.location) { lake.options.threads } else { REMOTE_READERS };
+        Ok(Self { store: lake.store.clone(), catalog, entry, schema, keys, readers })
+    }
+
+    fn partitions(&self, state: &dyn Session, filters: &[Expr]) -> datafusion::error::Result<Vec<Partition>> {
+        let (folders, values): (Vec<_>, Vec<_>) = if self.keys.fields().is_empty() {
+            (vec![self.entry.location.clone()], vec![Vec::new()])
+        } else {
+            let listed = self.catalog.partitions(&self.entry.name).map_err(external)?;
+            listed.into_iter().map(|partition| (partition.location, partition.values)).unzip()
+        };
+        let values = self.typed(&values).map_err(external)?;
+        let mut chosen: Vec<usize> = (0..folders.len()).collect();
+        if let Some(filter) = conjunction(filters.iter().cloned().map(unnormalize_col)) {
+            let filter = state.create_physical_expr(filter, &DFSchema::try_from(self.keys.clone())?)?;
+            let verdicts = filter.evaluate(&values)?.into_array(folders.len())?;
+            chosen.retain(|&at| verdicts.as_boolean_opt().is_some_and(|all| verdicts.is_valid(at) && all.value(at)));
+        }
+        Ok(chosen.into_iter().map(|at| (folders[at].clone(), values.slice(at, 1))).collect())
+    }
+
+    /// A row for each partition.
+    fn typed(&self, partitions: &[Vec<String>]) -> Result<RecordBatch> {
+        let key = |(at, field): (usize, &arrow::datatypes::FieldRef)| {
+            let values = partitions.iter().map(|values| values.get(at).filter(|value| *value != NULL_PARTITION));
+            conform(&(Arc::new(values.collect::<StringArray>()) as ArrayRef), field.data_type()).map_err(|_| {
+                Error::Permanent(format!("a partition of `{}` doesn't fit its key `{}`", self.entry.name, field.name()))
+            })
+        };
+        let columns = self.keys.fields().iter().enumerate().map(key).collect::<Result<_>>()?;
+        Ok(batch_of(self.keys.clone(), columns, partitions.len())?)
+    }
+
+    fn files(&self, partitions: Vec<Partition>) -> Result<Vec<(Object, RecordBatch)>> {
+        let list = |(folder, keys): Partition| {
+            let mut objects = self.store.list(&folder).collect::<Result<Vec<_>>>()?;
+            objects.retain(|object| object.size > 0 && is_visible(&object.url[folder.len()..]));
+            Ok(objects.into_iter().map(|object| (object, keys.clone())).collect::<Vec<_>>())
+        };
+        let mut files: Vec<_> = self.store.try_each(partitions, list)?.into_iter().flatten().collect();
+        files.sort_by(|(first, _), (second, _)| first.url.cmp(&second.url));
+        Ok(files)
+    }
+}
+
+fn batch_of(schema: SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> inlay_engine::Result<RecordBatch> {
+    Ok(RecordBatch::try_new_with_options(schema, columns, &RecordBatchOptions::new().with_row_count(Some(rows)))?)
+}
+
+/// Returns false once the query wants no more.
+fn send_file(
+    store: &dyn Store,
+    file: &Object,
+    keys: &RecordBatch,
+    wanted: &SchemaRef,
+    send: &Emit,
+) -> inlay_engine::Result<bool> {
+    let stored = wanted.fields().iter().filter(|field| keys.column_by_name(field.name()).is_none());
+    let stored = Arc::new(Schema::new(stored.cloned().collect::<Vec<_>>()));
+    for batch in read_table_file(Box::new(|range| Ok(store.read(file, range)?)), file.size, stored)? {
+        let batch = batch?;
+        let keys = if keys.num_columns() == 0 {
+            keys.clone()
+        } else {
+            take_record_batch(keys, &UInt32Array::from(vec![0; batch.num_rows()]))?
+        };
+        let columns = wanted
+            .fields()
+            .iter()
+            .filter_map(|field| keys.column_by_name(field.name()).or(batch.column_by_name(field.name())));
+        if !send(batch_of(wanted.clone(), columns.cloned().collect(), batch.num_rows())?) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn blame(file: &Object, error: inlay_engine::Error) -> Error {
+    match error.into() {
+        Error::Conflict(_) | Error::NotFound(_) => {
+            Error::Transient(format!("{} was rewritten while the query read it; run the query again", file.url))
+        }
+        Error::Permanent(problem) => Error::Permanent(format!("{}: {problem}", file.url)),
+        other => other,
+    }
+}
+
+impl fmt::Debug for LakeTable {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.entry.name)
+    }
+}
+
+#[async_trait]
+impl TableProvider for LakeTable {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> datafusion::error::Result<Vec<TableProviderFilterPushDown>> {
+        let support = |filter: &&Expr| {
+            let is_on_keys = filter.column_refs().iter().all(|column| self.keys.index_of(&column.name).is_ok());
+            let has_query = datafusion::common::tree_node::TreeNode::exists(*filter, |part| {
+                Ok(matches!(part, Expr::ScalarSubquery(_)))
+            })?;
+            let prunes = is_on_keys && !has_query && !filter.is_volatile();
+            Ok(if prunes { TableProviderFilterPushDown::Exact } else { TableProviderFilterPushDown::Unsupported })
+        };
+        filters.iter().map(support).collect()
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&[usize]>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+        let wanted =
+            projection.map_or(Ok(self.schema.clone()), |columns| self.schema.project(columns).map(Arc::new))?;
+        let files = self.files(self.partitions(state, filters)?).map_err(external)?;
+        let (store, readers, schema) = (self.store.clone(), self.readers.min(files.len()).max(1), wanted.clone());
+        let produce = move |reader: usize, send: &Emit| {
+            for (file, keys) in files.iter().skip(reader).step_by(readers) {
+                if !send_file(&*store, file, keys, &wanted, send).map_err(|error| blame(file, error))? {
+                    break;
+                }
+            }
+            Ok(())
+        };
+        feed(schema, readers, limit, Arc::new(produce))
+    }
+}
