@@ -1,0 +1,158 @@
+//! Runs the real commit code against a strict store and catalog in memory, with racing workers and injected faults.
+//!
+//! `INLAY_SEEDS=0..100000 cargo test --release -p inlay-lake --test simulation exactly_once` runs other seeds.
+
+mod model;
+mod services;
+mod world;
+
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use fastrand::Rng;
+use inlay_lake::catalog::{Catalog, EmbeddedCatalog};
+use inlay_lake::{Lake, Options, Report};
+
+use self::model::{LAKE, Model};
+use self::world::{Process, Sabotage, World};
+
+const INVOCATIONS_UNDER_FAULTS: usize = 5;
+
+struct Simulation {
+    world: Arc<World>,
+    model: Model,
+    has_glue: bool,
+}
+
+impl Simulation {
+    fn new(seed: u64, sabotage: Option<Sabotage>) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let (model, changes) = Model::draw(&mut rng);
+        let (world, has_glue) = (Arc::<World>::default(), rng.u8(..4) > 0);
+        let mut state = world.lock();
+        state.fault_rate = [2, 10, 25, 60][rng.usize(..4)];
+        state.switch_rate = [10, 50, 300][rng.usize(..3)];
+        state.running = (0..rng.usize(2..=4)).collect();
+        (state.rng, state.changes, state.sabotage) = (rng, changes, sabotage);
+        drop(state);
+        Self { world, model, has_glue }
+    }
+
+    fn start_process(&self, worker: usize) -> (Lake, u64) {
+        let mut state = self.world.lock();
+        state.counter += 1;
+        let (id, deadline) =
+            (state.counter, state.now + TimeDelta::seconds(if state.fault_rate > 0 { 30 } else { 900 }));
+        drop(state);
+        let process = Arc::new(Process { world: self.world.clone(), worker, id });
+        let catalog: Arc<dyn Catalog> =
+            if self.has_glue { process.clone() } else { Arc::new(EmbeddedCatalog::new(process.clone(), LAKE)) };
+        (Lake::new(LAKE, process, catalog, Options { deadline: Some(deadline), ..Options::default() }), id)
+    }
+
+    /// Delivers some events, and puts back those that weren't acknowledged.
+    fn deliver(&self, worker: usize, most: usize) -> Report {
+        let mut state = self.world.lock();
+        let mut events = std::mem::take(&mut state.events);
+        state.rng.shuffle(&mut events);
+        state.events = events.split_off(most.min(events.len()));
+        drop(state);
+        let (lake, id) = self.start_process(worker);
+        let report = lake.load(&self.model.job, events.clone());
+        let mut state = self.world.lock();
+        events.retain(|url| {
+            state.dead.contains(&id)
+                || report.failures.iter().any(|failure| failure.source == *url && failure.retryable)
+        });
+        state.events.extend(events);
+        report
+    }
+
+    fn work(&self, worker: usize) {
+        struct Retire<'a>(&'a World, usize);
+        impl Drop for Retire<'_> {
+            fn drop(&mut self) {
+                self.0.retire(self.1);
+            }
+        }
+        drop(self.world.wait_for_turn(worker));
+        let _retire = Retire(&self.world, worker);
+        for _ in 0..INVOCATIONS_UNDER_FAULTS {
+            let mut state = self.world.lock();
+            if state.events.is_empty() {
+                state.apply_next_change();
+            }
+            let (sweeps, most) = (state.chance(120), state.rng.usize(1..=4));
+            drop(state);
+            drop(if sweeps { self.start_process(worker).0.sweep() } else { self.deliver(worker, most) });
+        }
+    }
+
+    /// Faults stop and retries drain. An event that was acknowledged never comes again.
+    fn calm_down(&self) -> Result<(), String> {
+        let mut state = self.world.lock();
+        (state.fault_rate, state.running, state.turn) = (0, vec![0], 0);
+        while !state.changes.is_empty() {
+            state.apply_next_change();
+        }
+        drop(state);
+        for _ in 0..4 {
+            let failures = self.deliver(0, usize::MAX).failures;
+            if let Some(failure) =
+                failures.iter().find(|failure| !failure.retryable && !self.model.is_damaged(&failure.source))
+            {
+                return Err(format!("{failure:?}"));
+            }
+        }
+        let mut state = self.world.lock();
+        std::mem::take(&mut state.late).into_iter().for_each(|write| write(&mut state));
+        if !state.events.is_empty() {
+            return Err(format!("{:?} never drained", state.events));
+        }
+        drop(state);
+        for days in [0, 0, 2] {
+            self.world.lock().now += TimeDelta::days(days);
+            self.start_process(0).0.sweep();
+        }
+        Ok(())
+    }
+
+    fn run(&self) -> Result<(), String> {
+        let workers = self.world.lock().running.clone();
+        std::thread::scope(|scope| workers.into_iter().for_each(|worker| drop(scope.spawn(move || self.work(worker)))));
+        self.calm_down()?;
+        let catalog = self.start_process(0).0.catalog;
+        let (table, partitions) = catalog
+            .table("t")
+            .and_then(|table| Ok((table, catalog.partitions("t")?)))
+            .map_err(|error| error.to_string())?;
+        self.model.check(&self.world.lock(), table.as_ref(), &partitions)
+    }
+}
+
+#[test]
+fn exactly_once_under_faults() {
+    let seeds = std::env::var("INLAY_SEEDS").unwrap_or("0..300".into());
+    let (first, end) = seeds.split_once("..").unwrap();
+    let failures = (first.parse().unwrap()..end.parse().unwrap())
+        .filter_map(|seed| Some(format!("seed {seed}: {}", Simulation::new(seed, None).run().err()?)));
+    let failures: Vec<_> = failures.take(5).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n\n"));
+}
+
+#[test]
+fn every_condition_is_needed() {
+    for sabotage in [
+        Sabotage::Unconditional("/receipts/"),
+        Sabotage::Unconditional("/pending/"),
+        Sabotage::Unconditional("_inlay/tables/"),
+        Sabotage::Unconditional(".parquet"),
+        Sabotage::CopyOverwrites,
+        Sabotage::ReadsUnpinned,
+        Sabotage::VersionIdIgnored,
+    ] {
+        let failing = (0..3000).find(|&seed| Simulation::new(seed, Some(sabotage)).run().is_err());
+        println!("{sabotage:?} is caught at seed {failing:?}");
+        assert!(failing.is_some(), "nothing went wrong under {sabotage:?}");
+    }
+}

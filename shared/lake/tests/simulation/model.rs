@@ -1,0 +1,213 @@
+//! What is uploaded in one simulation, and what the table must then hold.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use arrow::array::Array;
+use bytes::Bytes;
+use fastrand::Rng;
+use inlay_engine::cast::to_text;
+use inlay_engine::schema::{Column, Type, needs_rewrite};
+use inlay_lake::catalog::{CatalogPartition, CatalogTable};
+use inlay_lake::{Job, Jobs};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+
+use crate::world::State;
+
+pub const LAKE: &str = "s3://lake/";
+
+#[derive(Debug, Clone)]
+struct Row {
+    id: String,
+    partition: String,
+    /// As written.
+    value: String,
+    /// A column in CSV, and a struct member in JSON.
+    extra: &'static str,
+}
+
+#[derive(Debug, Clone)]
+struct Version {
+    name: String,
+    rows: Vec<Row>,
+    has_reject: bool,
+    is_damaged: bool,
+}
+
+pub struct Model {
+    pub job: Arc<Job>,
+    is_json: bool,
+    appends: bool,
+    /// For each source, what it has been in turn. `None` is a delete.
+    histories: BTreeMap<String, Vec<Option<Version>>>,
+}
+
+impl Model {
+    /// Also returns the changes, last first.
+    pub fn draw(rng: &mut Rng) -> (Self, Vec<(String, Option<Bytes>)>) {
+        let (is_json, appends, is_partitioned) = (rng.bool(), rng.u8(..6) == 0, rng.u8(..4) > 0);
+        let jobs = format!(
+            "lake: {LAKE}\njobs:\n  t: {{from: 's3://landing/', partition_by: [{}], on_overwrite: {}, on_delete: {}}}",
+            if is_partitioned { "p" } else { "" },
+            if appends { "append" } else { "replace" },
+            if !appends && rng.bool() { "remove" } else { "keep" },
+        );
+        let job = Jobs::parse(&jobs, "/").and_then(|jobs| jobs.named("t")).expect("the job is valid");
+        let mut model = Self { job, is_json, appends, histories: BTreeMap::new() };
+        let sources = rng.usize(1..=4);
+        let mut changes = Vec::new();
+        for serial in 0..rng.usize(2..=8) {
+            let url = format!("s3://landing/{}", rng.usize(..sources));
+            let history = model.histories.entry(url.clone()).or_default();
+            let version = match rng.u8(..8) {
+                0 => None,
+                // The same bytes have the same ETag, so a version can come back.
+                1 if !appends => rng.choice(history.iter()).cloned().flatten(),
+                _ => Some(Version::draw(rng, serial)),
+            };
+            changes.insert(0, (url, version.as_ref().map(|version| version.contents(is_json))));
+            history.push(version);
+        }
+        (model, changes)
+    }
+
+    pub fn is_damaged(&self, url: &str) -> bool {
+        self.histories[url].last().is_some_and(|last| last.as_ref().is_some_and(|version| version.is_damaged))
+    }
+
+    pub fn check(
+        &self,
+        state: &State,
+        table: Option<&CatalogTable>,
+        partitions: &[CatalogPartition],
+    ) -> Result<(), String> {
+        let under = |prefix: &'static str| {
+            state.objects.iter().filter(move |(url, _)| url[LAKE.len()..].starts_with(prefix) && url.starts_with(LAKE))
+        };
+        if let Some((url, _)) = under("_inlay/pending/").chain(under("_inlay/staging/")).next() {
+            return Err(format!("{url} was left behind"));
+        }
+        if let Some(stale) =
+            partitions.iter().find(|partition| table.is_none_or(|table| partition.columns != table.columns))
+        {
+            return Err(format!("{stale:?} is out of step with {table:?}"));
+        }
+        let mut rows = Vec::new();
+        for (url, (contents, _)) in under("t/") {
+            let table = table.ok_or("there are files but no table")?;
+            let folder = &url[..=url.rfind('/').unwrap_or(0)];
+            let partition = partitions.iter().find(|partition| partition.location == folder);
+            if partition.is_none() && folder != table.location {
+                return Err(format!("{url} is in no registered partition"));
+            }
+            rows.extend(read_file(contents, table, partition).map_err(|problem| format!("{url}: {problem}"))?);
+        }
+        let rejects: String =
+            under("_inlay/rejects/").map(|(_, (contents, _))| String::from_utf8_lossy(contents)).collect();
+        let is_text = table
+            .is_some_and(|table| table.columns.iter().any(|column| column.name == "v" && column.r#type == "string"));
+        let mut accounted = 0;
+        for (url, history) in &self.histories {
+            let versions: BTreeMap<_, _> = history.iter().flatten().map(|version| (&version.name, version)).collect();
+            let current = history.last().and_then(Option::as_ref);
+            let mut loaded = BTreeSet::new();
+            for version in versions.values() {
+                let own: Vec<_> = rows.iter().filter(|row| row["id"].starts_with(&version.name)).collect();
+                let reject_count = rejects.matches(&format!("bad {}", version.name)).count();
+                if own.is_empty() && reject_count == 0 {
+                    continue;
+                }
+                let must_be_as_written = is_text && current.is_some_and(|current| current.name == version.name);
+                let is_whole = own.len() == version.rows.len()
+                    && version
+                        .rows
+                        .iter()
+                        .all(|row| own.iter().any(|found| self.agrees(row, found, must_be_as_written)));
+                if !is_whole || version.is_damaged || reject_count != usize::from(version.has_reject) {
+                    return Err(format!("{url} should give {version:?}, but gave {own:?} and {reject_count} rejects"));
+                }
+                accounted += own.len();
+                loaded.insert(&version.name);
+            }
+            let is_right = match current {
+                Some(current) if !current.is_damaged => loaded.contains(&current.name),
+                None if self.job.removes() => loaded.is_empty(),
+                _ => true,
+            };
+            if !is_right || (loaded.len() > 1 && !self.appends) {
+                return Err(format!("{url} is now {current:?}, but the table holds {loaded:?}"));
+            }
+        }
+        if accounted == rows.len() { Ok(()) } else { Err(format!("some of {rows:?} came from no source")) }
+    }
+
+    fn agrees(&self, row: &Row, found: &BTreeMap<String, String>, must_be_as_written: bool) -> bool {
+        let same_number = row.value.parse::<f64>().is_ok_and(|number| found["v"].parse() == Ok(number));
+        let has_extra = match self.is_json {
+            true => found.get("s").is_some_and(|members| *members == format!("{{\"{}\":1}}", row.extra)),
+            false => found.get(row.extra).is_some_and(|value| value == "1"),
+        };
+        found["id"] == row.id
+            && found["p"] == row.partition
+            && has_extra
+            && (found["v"] == row.value || (same_number && !must_be_as_written))
+    }
+}
+
+impl Version {
+    fn draw(rng: &mut Rng, serial: usize) -> Self {
+        let name = format!("v{serial}-");
+        let extra = ["x", "x", "y", "z"][rng.usize(..4)];
+        let values = ["1", "2", "3", "4", "5", "6", "7", "8", "2.50", "2.50", "word"];
+        let row = |index| Row {
+            id: format!("{name}{index}"),
+            partition: rng.char('a'..='c').into(),
+            value: values[rng.usize(..values.len())].into(),
+            extra,
+        };
+        let rows = (0..1 + serial % 3).map(row).collect();
+        Self { name, rows, has_reject: rng.u8(..4) == 0, is_damaged: rng.u8(..12) == 0 }
+    }
+
+    fn contents(&self, is_json: bool) -> Bytes {
+        let line = |Row { id, partition, value, extra }: &Row| match (is_json, value.as_str()) {
+            (false, _) => format!("{id},{partition},{value},1\n"),
+            (true, "word") => {
+                format!("{{\"id\":\"{id}\",\"p\":\"{partition}\",\"v\":\"word\",\"s\":{{\"{extra}\":1}}}}\n")
+            }
+            (true, _) => format!("{{\"id\":\"{id}\",\"p\":\"{partition}\",\"v\":{value},\"s\":{{\"{extra}\":1}}}}\n"),
+        };
+        let mut text = if is_json { String::new() } else { format!("id,p,v,{}\n", self.rows[0].extra) };
+        text.extend(self.rows.iter().map(line));
+        if self.has_reject {
+            text += &format!("\"bad {}\n", self.name);
+        }
+        if self.is_damaged { [b"\x1f\x8b", text.as_bytes()].concat().into() } else { text.into() }
+    }
+}
+
+/// Each row's values as text, after checking that Athena could read the file as the catalog's types.
+fn read_file(
+    contents: &Bytes,
+    table: &CatalogTable,
+    partition: Option<&CatalogPartition>,
+) -> Result<Vec<BTreeMap<String, String>>, Box<dyn std::error::Error>> {
+    let reader = ParquetRecordBatchReaderBuilder::try_new(contents.clone())?;
+    let own: Vec<_> = reader.schema().fields().iter().map(|field| Column::from_field(field)).collect();
+    let listed = table.columns.iter().map(|column| Ok(Column::new(&column.name, column.r#type.parse::<Type>()?)));
+    let listed = listed.collect::<Result<Vec<_>, String>>()?;
+    if needs_rewrite(&own, &listed) || own.iter().any(|own| listed.iter().all(|column| column.name != own.name)) {
+        return Err(format!("{own:?} disagrees with {:?}", table.columns).into());
+    }
+    let mut rows = Vec::new();
+    for batch in reader.build()? {
+        let batch = batch?;
+        let texts = batch.columns().iter().map(to_text).collect::<Result<Vec<_>, _>>()?;
+        rows.extend((0..batch.num_rows()).map(|row| {
+            let present = own.iter().zip(&texts).filter(|(_, text)| text.is_valid(row));
+            let stored = present.map(|(column, text)| (column.name.clone(), text.value(row).to_owned()));
+            stored.chain(partition.map(|partition| ("p".to_owned(), partition.values[0].clone()))).collect()
+        }));
+    }
+    Ok(rows)
+}
