@@ -82,7 +82,7 @@ impl Simulation {
             if state.events.is_empty() {
                 state.apply_next_change();
             }
-            let (sweeps, most) = (state.chance(120), state.rng.usize(1..=4));
+            let (sweeps, most) = (state.chance(120), [1, 1, 2, 12][state.rng.usize(..4)]);
             drop(state);
             drop(if sweeps { self.start_process(worker).0.sweep() } else { self.deliver(worker, most) });
         }

@@ -56,8 +56,8 @@ impl Model {
         let mut model = Self { job, is_json, appends, histories: BTreeMap::new() };
         let sources = rng.usize(1..=4);
         let mut changes = Vec::new();
-        for serial in 0..rng.usize(2..=8) {
-            let url = format!("s3://landing/{}", rng.usize(..sources));
+        for serial in 0..rng.usize(2..=10) {
+            let url = format!("s3://landing/{}", if serial < sources { serial } else { rng.usize(..sources) });
             let history = model.histories.entry(url.clone()).or_default();
             let version = match rng.u8(..8) {
                 0 => None,
@@ -86,6 +86,9 @@ impl Model {
         };
         if let Some((url, _)) = under("_inlay/pending/").chain(under("_inlay/staging/")).next() {
             return Err(format!("{url} was left behind"));
+        }
+        if state.lost_a_column {
+            return Err("the catalog lost a column".into());
         }
         if let Some(stale) =
             partitions.iter().find(|partition| table.is_none_or(|table| partition.columns != table.columns))

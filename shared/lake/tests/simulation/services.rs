@@ -90,6 +90,7 @@ impl Process {
 
     /// Each item of a batch call succeeds or fails by itself.
     fn write_partitions(&self, partitions: &[CatalogPartition], existing: bool) -> Result<()> {
+        self.dawdle();
         partitions.iter().cloned().try_for_each(|partition| {
             self.call(move |state| {
                 state.table.as_ref().ok_or_else(|| Error::NotFound("no table".into()))?;
@@ -122,6 +123,9 @@ impl Store for Process {
     }
 
     fn put(&self, url: &str, contents: Bytes, condition: Condition) -> Result<String> {
+        if url.ends_with(".parquet") {
+            self.dawdle();
+        }
         let url = url.to_owned();
         self.call(move |state| write(state, &url, &contents, &condition))
     }
@@ -213,12 +217,19 @@ impl Catalog for Process {
     }
 
     fn set_columns(&self, seen: &CatalogTable, columns: &[CatalogColumn]) -> Result<()> {
+        self.dawdle();
         let (seen, columns) = (seen.version.clone(), columns.to_vec());
         self.call(move |state| {
             let table = state.table.as_mut().ok_or_else(|| Error::NotFound("no table".into()))?;
             if table.version != seen && state.sabotage != Some(Sabotage::VersionIdIgnored) {
                 return Err(Error::Conflict("ConcurrentModificationException".into()));
             }
+            let lost = table
+                .columns
+                .iter()
+                .zip(0..)
+                .any(|(old, at)| columns.get(at).is_none_or(|new: &CatalogColumn| new.name != old.name));
+            state.lost_a_column |= lost;
             table.columns.clone_from(&columns);
             table.version.push('+');
             Ok(())

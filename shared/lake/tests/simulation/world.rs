@@ -36,6 +36,8 @@ pub struct State {
     pub fault_rate: u32,
     pub switch_rate: u32,
     pub counter: u64,
+    /// At some moment, even if it was mended later.
+    pub lost_a_column: bool,
     /// Uploads and deletes still to come: a URL, and its new contents if it has any.
     pub changes: Vec<(String, Option<Bytes>)>,
     pub events: Vec<String>,
@@ -58,6 +60,10 @@ impl State {
         };
         let copies = self.rng.usize(1..=3);
         self.events.extend(std::iter::repeat_n(url, copies));
+        // Bursts put several sources in one file, which rivals then rewrite at once.
+        if self.chance(550) {
+            self.apply_next_change();
+        }
     }
 
     fn pass_turn(&mut self) {
@@ -121,6 +127,14 @@ impl Process {
         }
         drop(state);
         self.world.wait_for_turn(self.worker)
+    }
+
+    /// Sometimes lets the others get far ahead, just before a write that is dangerous when it is late.
+    pub fn dawdle(&self) {
+        let mut state = self.world.lock();
+        let turns = if state.fault_rate > 0 && state.chance(300) { state.rng.usize(..60) } else { 0 };
+        drop(state);
+        (0..turns).for_each(|_| drop(self.breathe(true)));
     }
 
     /// One request. It can be refused, lose its reply, be sent twice, arrive late, or be the process's last.
