@@ -44,12 +44,6 @@ pub fn plan(file: &str) -> Result<Status> {
 fn plan_job(job: &Job) -> Result<JobPlan<'_>> {
     let reads = [job.prefixes(), job.reference_prefixes()].concat();
     reads.iter().try_for_each(|prefix| require_s3(&format!("a source of job `{}`", job.name), prefix))?;
-    if let Some(schedule) = job.schedule().filter(|text| !text.starts_with("rate(") && !text.starts_with("cron(")) {
-        return Err(Error::Usage(format!(
-            "job `{}` has the schedule `{schedule}`: write it as `rate(1 hour)` or `cron(0 6 * * ? *)`",
-            job.name
-        )));
-    }
     Ok(JobPlan {
         name: &job.name,
         function: job.function().to_string(),

@@ -8,13 +8,19 @@ use inlay_engine::convert::Transform;
 
 use crate::catalog::Catalog;
 use crate::job::TableSource;
-use crate::store::Store;
-use crate::{Job, Result};
+use crate::store::{Object, Store};
+use crate::{Gather, Job, Result};
 
 /// Prepares a job's steps. Only programs that link the SQL engine have one.
 pub trait Planner: Send + Sync {
     /// Called once for each batch. It may narrow `rules` to what the steps need.
     fn plan(&self, lake: &Lake, job: &Job, rules: &mut Rules) -> Result<Arc<dyn Transform>>;
+
+    /// For a job that [gathers](Job::gathers). [`plan`](Self::plan) then prepares only the steps that follow these.
+    fn gatherer<'a>(&self, lake: &'a Lake, job: &'a Job) -> Result<Box<dyn Gather + 'a>>;
+
+    /// The objects that the job's steps read, besides its sources.
+    fn reference_objects(&self, lake: &Lake, job: &Job) -> Result<Vec<Object>>;
 
     /// For each partition, whether the source's `where` is true of its values, of which an empty one is null.
     fn choose_partitions(&self, source: &TableSource, keys: &[String], values: &[Vec<String>]) -> Result<Vec<bool>>;

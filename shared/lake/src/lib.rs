@@ -18,5 +18,6 @@ mod table;
 pub use error::{Error, Result};
 pub use job::{Function, Job, Jobs};
 pub use lake::{Lake, Options, Planner, Progress};
+pub use load::{Account, Gather, Gathered};
 pub use report::{Failure, Report};
 pub use table::is_visible;

@@ -2,8 +2,9 @@
 //!
 //! [`planner`] is the entry point. A job's steps become a `pipeline` of operations (`steps`), most of which only
 //! rearrange a `tree` of columns. SQL is left to DataFusion (`expression`), and whatever the reader can do as it parses
-//! is left to the reader (`demands`).
+//! is left to the reader (`demands`). Steps that look across rows run on disk (`across`), by the same means as a `query`.
 
+mod across;
 mod demands;
 mod detect;
 mod expression;
@@ -23,10 +24,11 @@ use std::sync::Arc;
 
 use inlay_engine::Rules;
 use inlay_engine::convert::Transform;
-use inlay_lake::job::TableSource;
-use inlay_lake::{Job, Lake, Planner};
+use inlay_lake::job::{Step, TableSource};
+use inlay_lake::store::Object;
+use inlay_lake::{Gather, Job, Lake, Planner};
 
-use self::demands::Demands;
+use self::across::{Stages, gathered_steps};
 use self::failure::Result;
 use self::pipeline::Pipeline;
 use self::reference::References;
@@ -43,22 +45,40 @@ struct StepPlanner {
 }
 
 impl StepPlanner {
+    fn planning<'a>(&'a self, lake: &'a Lake, job: &'a Job) -> Planning<'a> {
+        let reading = Arc::new(Rules::new(job.spec.read.clone(), job.spec.limits));
+        Planning { lake, references: &self.references, table: &job.table, reading }
+    }
+
+    /// The steps that follow any which look across rows.
     fn pipeline(&self, lake: &Lake, job: &Job, rules: &mut Rules) -> Result<Pipeline> {
-        let reading = Arc::new(Rules::new(rules.read.clone(), rules.limits));
-        let planning = Planning { lake, references: &self.references, table: &job.table, reading };
-        let pipeline = Pipeline::plan(&job.spec.steps, 1, &planning)?;
-        let mut demands = Demands::default();
-        pipeline.segment.demand(&mut demands);
-        demands.impose(rules)?;
+        let (steps, gathered) = (&job.spec.steps, gathered_steps(job));
+        let mut pipeline = Pipeline::plan(&steps[gathered..], gathered + 1, &self.planning(lake, job))?;
+        pipeline.hides_records = steps.iter().any(Step::masks);
+        pipeline.narrow(rules)?;
         Ok(pipeline)
     }
+
+    fn stages<'a>(&self, lake: &'a Lake, job: &'a Job) -> Result<Stages<'a>> {
+        Stages::plan(lake, job, &self.planning(lake, job))
+    }
+}
+
+fn within_job<T>(job: &Job, outcome: Result<T>) -> inlay_lake::Result<T> {
+    Ok(outcome.map_err(|failure| failure.within(&format!("job `{}`", job.name)))?)
 }
 
 impl Planner for StepPlanner {
     fn plan(&self, lake: &Lake, job: &Job, rules: &mut Rules) -> inlay_lake::Result<Arc<dyn Transform>> {
-        let pipeline =
-            self.pipeline(lake, job, rules).map_err(|failure| failure.within(&format!("job `{}`", job.name)));
-        Ok(Arc::new(pipeline?))
+        Ok(Arc::new(within_job(job, self.pipeline(lake, job, rules))?))
+    }
+
+    fn gatherer<'a>(&self, lake: &'a Lake, job: &'a Job) -> inlay_lake::Result<Box<dyn Gather + 'a>> {
+        Ok(Box::new(within_job(job, self.stages(lake, job))?))
+    }
+
+    fn reference_objects(&self, lake: &Lake, job: &Job) -> inlay_lake::Result<Vec<Object>> {
+        within_job(job, reference::all_objects(lake, job))
     }
 
     fn choose_partitions(

@@ -1,5 +1,6 @@
 //! A list of steps, ready to run.
 
+use inlay_engine::Rules;
 use inlay_engine::convert::{Origin, Transform, Transformed};
 use inlay_lake::job::Step;
 
@@ -43,7 +44,7 @@ pub struct Pipeline {
     pub segment: Segment,
     /// `None` if the last step sends every row to outputs of its own.
     table: Option<String>,
-    hides_records: bool,
+    pub hides_records: bool,
 }
 
 impl Pipeline {
@@ -55,6 +56,18 @@ impl Pipeline {
             table: (!ends_in_outputs).then(|| planning.table.to_owned()),
             hides_records: steps.iter().any(Step::masks),
         })
+    }
+
+    /// Passes every row on, to a table that needs no name.
+    pub fn without_steps(hides_records: bool) -> Self {
+        Self { segment: Segment { operations: Vec::new() }, table: Some(String::new()), hides_records }
+    }
+
+    /// Leaves to the reader what it can do for the steps.
+    pub fn narrow(&self, rules: &mut Rules) -> Result<()> {
+        let mut demands = Demands::default();
+        self.segment.demand(&mut demands);
+        demands.impose(rules)
     }
 
     pub fn run(&self, rows: Rows, run: &mut Run) -> Result<()> {

@@ -4,13 +4,15 @@ use std::sync::{Arc, Mutex};
 
 use arrow::array::RecordBatch;
 use indexmap::IndexMap;
+use inlay_engine::Rules;
 use inlay_engine::cast::to_text;
 use inlay_engine::convert::{Loaded, Origin, Output, Reject, Transform, Transformed};
 use inlay_engine::schema::{Column, Schema, join};
-use inlay_lake::store::Object;
-use inlay_lake::{Error, Job, Lake, Result};
+use inlay_lake::store::{LocalStore, Object};
+use inlay_lake::{Account, Error, Gather, Gathered, Job, Lake, Result};
 
 use crate::StepPlanner;
+use crate::across::gathered_steps;
 use crate::pipeline::Pipeline;
 use crate::rehearsal::{Rehearsal, lock};
 use crate::rows::Rows;
@@ -54,12 +56,33 @@ pub struct Preview {
 
 /// Finds the mistakes that need no data, and reads the job's reference data.
 pub fn check(lake: &Lake, job: &Job) -> Result<()> {
-    Ok(StepPlanner::default().pipeline(lake, job, &mut job.rules(&[]).map_err(Error::Usage)?).map(drop)?)
+    let planner = StepPlanner::default();
+    job.gathers().then(|| planner.stages(lake, job)).transpose()?;
+    Ok(planner.pipeline(lake, job, &mut job.rules(&[]).map_err(Error::Usage)?).map(drop)?)
 }
 
 /// Treats the sample as the first object of a new table.
 pub fn preview(lake: &Lake, job: &Job, sample: &Object) -> Result<Preview> {
-    let mut rules = job.rules(job.spec.partition_by.as_deref().unwrap_or_default()).map_err(Error::Usage)?;
+    if !job.gathers() {
+        let rules = job.rules(job.spec.partition_by.as_deref().unwrap_or_default()).map_err(Error::Usage)?;
+        return preview_batches(lake, job, sample, rules);
+    }
+    let Gathered { rows, account: Account { mut counts, rejects } } =
+        StepPlanner::default().stages(lake, job)?.gather(sample, std::slice::from_ref(sample))?;
+    let mut preview = preview_batches(lake, job, &LocalStore::temporary(&rows)?, job.rules_for_gathered())?;
+    counts.add_later(std::mem::take(&mut preview.counts));
+    if let Some(first) = preview.stages.first_mut() {
+        first.labels = vec![format!("steps 1 to {}", gathered_steps(job))];
+    }
+    let rejects = std::fs::File::open(&rejects).map_err(|error| Error::from_io(&error, "the temporary folder"))?;
+    let earlier = serde_json::Deserializer::from_reader(std::io::BufReader::new(rejects)).into_iter();
+    let first_rejects =
+        earlier.map_while(std::result::Result::ok).chain(preview.first_rejects).take(SHOWN_ROWS).collect();
+    Ok(Preview { counts, first_rejects, ..preview })
+}
+
+/// The steps that work on a batch at a time.
+fn preview_batches(lake: &Lake, job: &Job, sample: &Object, mut rules: Rules) -> Result<Preview> {
     let pipeline = StepPlanner::default().pipeline(lake, job, &mut rules)?;
     // Columns that no step keeps still have a type worth showing.
     (rules.wanted, rules.unwanted) = Default::default();

@@ -5,12 +5,14 @@ use std::sync::{Arc, Mutex};
 
 use arrow::array::{RecordBatch, StringArray};
 use arrow::datatypes::Schema;
+use indexmap::IndexMap;
 use inlay_engine::cast::conform_batch;
 use inlay_engine::convert::{Origin, Transform, Transformed};
-use inlay_engine::schema::{Column, fields_of, join};
+use inlay_engine::options::ReadOptions;
+use inlay_engine::schema::{Column, FieldPath, fields_of, join};
 use inlay_engine::write::read_rows;
-use inlay_lake::job::steps::{Join, ShortOr};
-use inlay_lake::job::{JobSpec, Pattern, Sources, table_name};
+use inlay_lake::job::steps::{Join, ReferenceTable, ShortOr, TypeSpelling, every_step};
+use inlay_lake::job::{JobSpec, Pattern, Sources, Step, TableSource, table_name};
 use inlay_lake::store::Object;
 use inlay_lake::{Error, Job, Lake};
 
@@ -35,11 +37,8 @@ pub struct References(Mutex<HashMap<String, Arc<Reference>>>);
 
 impl References {
     pub fn load(&self, lake: &Lake, join: &Join) -> Result<Arc<Reference>> {
-        let job = reading_job(lake, join)?;
-        let (objects, _) = lake.list_sources(&job)?;
-        if objects.is_empty() && matches!(join.with, ShortOr::Short(_)) {
-            return Err(Error::Permanent(format!("no reference data matches {}", job.spec.from)).into());
-        }
+        let job = reading_job(lake, &join.with, &join.read, &join.columns)?;
+        let objects = list(lake, &job)?;
         let (mut known, name) = (lock(&self.0), serde_json::to_string(&(&job.spec, &join.on))?);
         // The old rows are freed before the new ones are read.
         let reference = match known.remove(&name).filter(|known| known.objects == objects) {
@@ -55,22 +54,47 @@ impl References {
 }
 
 /// A job whose sources are the reference data.
-fn reading_job(lake: &Lake, join: &Join) -> Result<Job> {
-    let from = match &join.with {
-        ShortOr::Short(files) => files.clone(),
+pub fn reading_job(
+    lake: &Lake,
+    with: &ShortOr<String, ReferenceTable>,
+    read: &ReadOptions,
+    columns: &IndexMap<FieldPath, TypeSpelling>,
+) -> Result<Job> {
+    let from = match with {
+        ShortOr::Short(files) => ShortOr::Short(files.clone()),
         ShortOr::Long(named) => match lake.catalog.table(&table_name(&named.table)?)? {
-            Some(table) => Pattern::escape(&table.location),
+            Some(entry) => ShortOr::Long(TableSource {
+                table: entry.name,
+                location: Some(Pattern::escape(&entry.location)),
+                ..TableSource::default()
+            }),
             None => {
                 let hint = did_you_mean(&named.table, lake.catalog.table_names()?.iter().map(String::as_str));
                 return Err(Error::Permanent(format!("the catalog has no table `{}`{hint}", named.table)).into());
             }
         },
     };
-    let columns = join.columns.clone();
     Ok(Job::new(
         "reference",
-        JobSpec { from: Sources::files(from), read: join.read.clone(), columns, ..JobSpec::default() },
+        JobSpec { from: Sources(vec![from]), read: read.clone(), columns: columns.clone(), ..JobSpec::default() },
     )?)
+}
+
+/// The objects of a [`reading_job`]. A table may be empty, but a path that matches nothing is a mistake.
+pub fn list(lake: &Lake, job: &Job) -> Result<Vec<Object>> {
+    let (objects, _) = lake.list_sources(job)?;
+    if objects.is_empty() && job.spec.from.tables().next().is_none() {
+        return Err(Error::Permanent(format!("no reference data matches {}", job.spec.from)).into());
+    }
+    Ok(objects)
+}
+
+/// Those of all the data that a job's steps read.
+pub fn all_objects(lake: &Lake, job: &Job) -> Result<Vec<Object>> {
+    let references = every_step(&job.spec.steps).into_iter().flat_map(Step::references);
+    let listed =
+        references.map(|with| list(lake, &reading_job(lake, with, &ReadOptions::default(), &IndexMap::new())?));
+    Ok(listed.collect::<Result<Vec<_>>>()?.concat())
 }
 
 /// The batches read so far.

@@ -103,6 +103,17 @@ pub struct Loaded {
     pub tallies: BTreeMap<String, u64>,
 }
 
+impl Loaded {
+    /// Adds what later steps did with the same records.
+    pub fn add_later(&mut self, later: Self) {
+        self.rows_rejected += later.rows_rejected;
+        self.rows_removed += later.rows_removed;
+        self.notices
+            .extend(later.notices.into_iter().filter(|notice| !self.notices.contains(notice)).collect::<Vec<_>>());
+        later.tallies.into_iter().for_each(|(notice, rows)| *self.tallies.entry(notice).or_default() += rows);
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct WrittenTable {
     pub columns: Schema,

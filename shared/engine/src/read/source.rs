@@ -28,11 +28,12 @@ impl<'a> SourceReader<'a> {
         let mut rest = host.open(index).map_err(Error::Source)?;
         let mut start = Vec::new();
         rest.by_ref().take(MAGIC_LENGTH).read_to_end(&mut start).map_err(Error::Source)?;
-        let is_named_parquet = source.size > 0 && source.url.ends_with(".parquet");
+        let is_named_parquet = source.url.ends_with(".parquet");
         let is_parquet =
             is_parquet(&start) || plan.rules.read.format.map_or(is_named_parquet, |format| format == Format::Parquet);
+        let is_empty = start.is_empty();
         let stream: Box<dyn Read + Send> = Box::new(Cursor::new(start).chain(rest));
-        if !is_parquet {
+        if !is_parquet || is_empty {
             let reader = ObjectReader::open(stream, source, &plan.rules, has_header, plan.chunk_size)?;
             return Ok(Self::Text(Box::new(reader)));
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::job::JobSpec;
+use crate::job::{ALL_SOURCES, JobSpec};
 use crate::ledger::Load;
 use crate::load::{Mode, by_job};
 use crate::store::Condition;
@@ -57,10 +57,12 @@ impl Lake {
         }
         let standings = self.all_standings(&record.id)?;
         let loaded: Vec<_> = standings.iter().filter(|standing| !standing.loads.is_empty()).collect();
-        let present = self.store.try_each(&loaded, |standing| self.store.head(&standing.url))?;
+        let present = self.store.try_each(&loaded, |standing| {
+            Ok(standing.url == ALL_SOURCES || self.store.head(&standing.url)?.is_some())
+        })?;
         // Of the versions that `append` has kept, only the last can be read again.
         let is_lost =
-            |(standing, object): &(&&crate::ledger::Standing, &Option<_>)| object.is_none() || standing.loads.len() > 1;
+            |(standing, is_present): &(&&crate::ledger::Standing, &bool)| !**is_present || standing.loads.len() > 1;
         let lost: Vec<&str> =
             loaded.iter().zip(&present).filter(is_lost).map(|(standing, _)| standing.url.as_str()).collect();
         if !lost.is_empty() {

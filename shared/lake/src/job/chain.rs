@@ -89,6 +89,14 @@ fn refers_to(job: &Job, other: &Job, lake: &str) -> bool {
 
 /// Each job after those whose tables it reads, and otherwise in the order given.
 pub(super) fn link(jobs: Vec<Job>, lake: &str) -> Result<Vec<Arc<Job>>> {
+    for job in jobs.iter().filter(|job| job.has_scope_all()) {
+        if let Some(other) = jobs.iter().find(|other| other.name != job.name && other.table == job.table) {
+            let (name, table, other) = (&job.name, &job.table, &other.name);
+            return Err(Error::Usage(format!(
+                "job `{name}` replaces table `{table}`, so job `{other}` can't load it too"
+            )));
+        }
+    }
     let tables: Vec<String> = jobs.iter().flat_map(Job::table_prefixes).collect();
     let mut waiting = jobs.iter().map(|job| follow_paths(job, &tables, lake)).collect::<Result<Vec<_>>>()?;
     let needs =

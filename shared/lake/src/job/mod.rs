@@ -12,6 +12,7 @@ use std::fmt;
 
 use inlay_engine::Rules;
 use inlay_engine::convert::Source;
+use inlay_engine::options::{Format, ReadOptions};
 use inlay_engine::partition::{PartitionKey, parse_folder};
 use inlay_engine::schema::{Type, clean_name};
 
@@ -23,6 +24,9 @@ pub use self::spec::{ColumnSpec, JobSpec, OnDelete, OnOverwrite, TypeName, short
 pub use self::steps::Step;
 use crate::store::Object;
 use crate::{Error, Result};
+
+/// What the ledger of a job with `scope: all` knows its objects as, together.
+pub(crate) const ALL_SOURCES: &str = "all sources";
 
 /// The function that serves a job.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -90,6 +94,19 @@ impl Job {
         if self.spec.on_overwrite == OnOverwrite::Append && self.spec.from.tables().next().is_some() {
             return Err("a table rewrites its files, so `on_overwrite: append` would double their rows".into());
         }
+        if self.has_scope_all()
+            && (self.spec.on_overwrite == OnOverwrite::Append || self.spec.on_delete == Some(OnDelete::Keep))
+        {
+            return Err(
+                "with `scope: all` each run replaces the table, so neither `append` nor `keep` can apply".into()
+            );
+        }
+        let is_expression =
+            |text: &&str| ["rate(", "cron("].iter().any(|start| text.starts_with(start)) && text.ends_with(')');
+        if let Some(schedule) = self.schedule().filter(|text| !is_expression(text)) {
+            return Err(format!("write the schedule `{schedule}` as `rate(1 hour)` or `cron(0 6 * * ? *)`"));
+        }
+        steps::check_scope(&self.spec.steps, self.spec.scope)?;
         steps::check_tables(&self.spec.steps, &self.table)?;
         self.rules(&[]).map(drop)
     }
@@ -108,8 +125,22 @@ impl Job {
         Ok(rules)
     }
 
+    /// How rows are read again once they have been gathered, by when their declared types have been applied.
+    pub fn rules_for_gathered(&self) -> Rules {
+        Rules::new(ReadOptions { format: Some(Format::Parquet), ..self.spec.read.clone() }, self.spec.limits)
+    }
+
     pub fn has_steps(&self) -> bool {
-        !self.spec.steps.is_empty()
+        !self.spec.steps.is_empty() || self.has_scope_all()
+    }
+
+    pub fn has_scope_all(&self) -> bool {
+        self.spec.scope == Some(steps::Scope::All)
+    }
+
+    /// Whether rows are brought together on disk before they are loaded.
+    pub fn gathers(&self) -> bool {
+        self.has_scope_all() || self.spec.steps.iter().any(Step::looks_across_rows)
     }
 
     pub fn function(&self) -> Function {
@@ -125,6 +156,9 @@ impl Job {
     }
 
     pub fn matches(&self, url: &str) -> bool {
+        if url == ALL_SOURCES {
+            return self.has_scope_all();
+        }
         self.ignored_folder.as_ref().is_none_or(|folder| !url.starts_with(folder))
             && self.patterns().any(|pattern| pattern.matches(url))
     }
@@ -143,6 +177,11 @@ impl Job {
     pub fn source(&self, object: &Object) -> Source {
         let Object { url, version, size, modified } = object.clone();
         Source { constants: self.constants(&url), url: url.into(), version, size, modified }
+    }
+
+    /// The same for its gathered rows, which have the columns of its key already.
+    pub fn gathered_source(&self, object: &Object) -> Source {
+        Source { constants: Vec::new(), ..self.source(object) }
     }
 
     /// A crawled table's folders may hold only the values of its keys, as in `2026/03/`.
@@ -202,11 +241,11 @@ impl Job {
 
     /// Whether it runs over all of its sources at once, and so takes no upload events.
     pub fn is_scheduled(&self) -> bool {
-        false
+        self.has_scope_all() || self.schedule().is_some()
     }
 
     pub fn schedule(&self) -> Option<&str> {
-        None
+        self.spec.schedule.as_deref()
     }
 }
 

@@ -13,7 +13,7 @@ use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::steps::TypeSpelling;
+use super::steps::{Scope, TypeSpelling};
 use super::{Sources, Step};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -34,6 +34,12 @@ pub struct JobSpec {
     pub columns: IndexMap<FieldPath, TypeSpelling>,
     #[serde(default)]
     pub steps: Vec<Step>,
+    /// What the steps that look across rows see: each source `object`, or `all` of them, which replaces the table.
+    #[serde(default)]
+    pub scope: Option<Scope>,
+    /// When a deployed stack runs the job, such as `rate(1 hour)` or `cron(0 6 * * ? *)`. Uploads then don't start it.
+    #[serde(default)]
+    pub schedule: Option<String>,
     /// Columns, paths, captures, `name=date(column)` (or year, month, day, hour) and `name=bucket(16, column)`.
     #[serde(default)]
     #[schemars(with = "Option<Vec<String>>")]

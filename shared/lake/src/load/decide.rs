@@ -56,7 +56,7 @@ impl Lake {
             if standing.is_busy {
                 return (url, Ok(Decision::Busy));
             }
-            let current = listed.clone().map_or_else(|| self.store.head(&url), |listed| Ok(Some(listed)));
+            let current = listed.clone().map_or_else(|| self.current(job, &url), |listed| Ok(Some(listed)));
             (url, current.map(|current| compare(job, standing, current, mode)))
         };
         Ok(self.store.each(standings.into_iter().zip(sources.values()), look))

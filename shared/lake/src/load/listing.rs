@@ -48,6 +48,9 @@ impl Lake {
         if objects.is_empty() {
             report.notice(format!("no object matches {}", job.spec.from));
         }
+        if job.has_scope_all() {
+            return self.run_on_all(job, &objects, report);
+        }
         let mut sources: Remaining = objects.into_iter().map(|object| (object.url.clone(), Some(object))).collect();
         let mut vanished = 0;
         if let Some(record) = self.find_record(&job.table)? {
@@ -73,6 +76,20 @@ impl Lake {
                 job.table
             ));
         }
+        Ok(())
+    }
+
+    fn run_on_all(&self, job: &Arc<Job>, objects: &[Object], report: &mut Report) -> Result<()> {
+        if objects.is_empty() && self.find_record(&job.table)?.is_none() {
+            return Ok(());
+        }
+        check_roots_exist(job, &self.url)?;
+        let all = self.all_sources(job, objects)?;
+        let mut loaded = self.load_and_repair(job, Remaining::from([(all.url.clone(), Some(all))]), Mode::Changed);
+        // The ledger counts them as one.
+        loaded.objects *= objects.len() as u64;
+        loaded.skipped *= objects.len() as u64;
+        report.add(loaded);
         Ok(())
     }
 

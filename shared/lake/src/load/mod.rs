@@ -3,6 +3,8 @@
 mod commit;
 mod decide;
 mod finish;
+mod gather;
+mod gathering_host;
 mod listing;
 mod pruning;
 mod reload;
@@ -16,7 +18,9 @@ use std::time::Duration;
 
 pub(crate) use self::decide::Mode;
 use self::decide::{Decision, Wanted};
+pub use self::gather::{Account, Gather, Gathered};
 pub(crate) use self::reload::by_job;
+use crate::job::ALL_SOURCES;
 use crate::store::Object;
 use crate::{Error, Job, Lake, Report, Result};
 
@@ -61,6 +65,9 @@ impl Lake {
     }
 
     pub(crate) fn load_sources(&self, job: &Arc<Job>, mut remaining: Remaining, mode: Mode) -> Report {
+        if job.has_scope_all() && remaining.keys().any(|url| url != ALL_SOURCES) {
+            remaining = Remaining::from([(ALL_SOURCES.to_owned(), None)]);
+        }
         let mut report = Report::default();
         if let Err(error) = self.load_in_rounds(job, &mut remaining, mode, &mut report) {
             remaining.keys().for_each(|url| report.fail(url, &error));
@@ -76,6 +83,7 @@ impl Lake {
             self.check_time()?;
             let table = self.open_table(&job.table)?;
             table.keys(job, &[])?;
+            self.check_scope(job, &table)?;
             let (mut wanted, mut is_waiting) = (Vec::new(), false);
             for (url, decision) in self.decide(job, &table, remaining, mode)? {
                 has_company |=

@@ -16,7 +16,7 @@ impl Lake {
         let without_null = |value: &String| if value == NULL_PARTITION { String::new() } else { value.clone() };
         let values: Vec<Vec<String>> =
             partitions.iter().map(|partition| partition.values.iter().map(without_null).collect()).collect();
-        let verdicts = self.verdicts(source, &keys, &values)?;
+        let verdicts = self.planner(job)?.choose_partitions(source, &keys, &values)?;
         let chosen = partitions.into_iter().zip(values).zip(verdicts).filter(|(_, is_chosen)| *is_chosen);
         // An event names only a key, so a partition's values must be those that its folders spell.
         let checked = chosen.map(|((partition, values), _)| {
@@ -47,7 +47,7 @@ impl Lake {
                 continue;
             };
             let values: Vec<_> = own.iter().map(|url| values_in(job, url, &keys)).collect();
-            for (url, is_chosen) in own.into_iter().zip(self.verdicts(source, &keys, &values)?) {
+            for (url, is_chosen) in own.into_iter().zip(self.planner(job)?.choose_partitions(source, &keys, &values)?) {
                 if is_chosen { &mut chosen } else { &mut left_out }.insert(url);
             }
         }
@@ -57,11 +57,6 @@ impl Lake {
     fn partition_keys(&self, source: &TableSource) -> Result<Option<Vec<String>>> {
         let entry = self.catalog_of(source)?.table(&source.table)?;
         Ok(entry.map(|entry| entry.partition_keys.iter().map(|key| key.name.to_lowercase()).collect()))
-    }
-
-    fn verdicts(&self, source: &TableSource, keys: &[String], values: &[Vec<String>]) -> Result<Vec<bool>> {
-        let unable = || Error::Permanent("only `remap` and the command can evaluate a source's `where`".into());
-        self.options.planner.as_ref().ok_or_else(unable)?.choose_partitions(source, keys, values)
     }
 }
 

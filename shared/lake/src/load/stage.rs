@@ -89,7 +89,11 @@ impl Lake {
                 Ok((table, setup))
             };
             let host = BatchHost::new(self, &batch.id, objects.to_vec(), &open_table, &files_made);
-            let converted = convert(&sources, &plan, &host)?;
+            let converted = if job.gathers() {
+                self.convert_gathered(job, &plan, &host)?
+            } else {
+                convert(&sources, &plan, &host)?
+            };
             host.flush()?;
             if self.agree(job, batch, &own, &host.tables.take(), &converted)? {
                 return Ok(converted);
@@ -100,12 +104,10 @@ impl Lake {
 
     fn plan(&self, job: &Job, batch: &str, own: &OpenTable, folder_keys: &[PartitionKey]) -> Result<Plan> {
         let keys = own.keys(job, folder_keys)?;
-        let mut rules: Rules = job.rules(&keys).map_err(Error::Usage)?;
+        let mut rules: Rules =
+            if job.gathers() { job.rules_for_gathered() } else { job.rules(&keys).map_err(Error::Usage)? };
         let (transform, columns) = if job.has_steps() {
-            let unable = || {
-                Error::Permanent(format!("job `{}` has steps, which only `remap` and the command can run", job.name))
-            };
-            let transform = self.options.planner.as_ref().ok_or_else(unable)?.plan(self, job, &mut rules)?;
+            let transform = self.planner(job)?.plan(self, job, &mut rules)?;
             let mut columns = own.record.inputs.get(&input_key(job)).cloned().unwrap_or_default();
             own.settle(&mut columns);
             rules.impose(&mut columns);
@@ -147,6 +149,7 @@ impl Lake {
             };
             if table.name == own.name {
                 proposal.has_header = converted.learned.has_header;
+                proposal.has_scope_all = Some(job.has_scope_all());
                 proposal.input = job.has_steps().then(|| (input_key(job), converted.learned.columns.clone()));
             } else {
                 proposal.ledger_table = Some(own.name.clone());

@@ -23,7 +23,7 @@ pub(super) type OpenTables = BTreeMap<String, (OpenTable, TableSetup)>;
 pub(super) struct BatchHost<'a> {
     lake: &'a Lake,
     folder: String,
-    objects: Vec<&'a Object>,
+    pub objects: Vec<&'a Object>,
     open_table: &'a dyn Fn(&str) -> Result<(OpenTable, TableSetup)>,
     pub tables: RefCell<OpenTables>,
     files_made: &'a Cell<u32>,
@@ -51,6 +51,15 @@ impl<'a> BatchHost<'a> {
         self.uploads.finish_if(|_| true)
     }
 
+    /// Hands a source back if it is too late to start on it.
+    pub fn begin(&self, source: usize) -> Result<()> {
+        if source >= self.started.get().max(1) && self.lake.is_short_of_time(self.objects[source].size) {
+            return Err(handed_back());
+        }
+        self.started.set(self.started.get().max(source + 1));
+        Ok(())
+    }
+
     fn watched(&self, reader: Box<dyn Read + Send>) -> Box<dyn Read + Send> {
         match &self.lake.options.progress {
             Some(progress) => Box::new(Watched(reader, progress.clone())),
@@ -61,10 +70,7 @@ impl<'a> BatchHost<'a> {
 
 impl Host for BatchHost<'_> {
     fn open(&self, source: usize) -> io::Result<Box<dyn Read + Send>> {
-        if source >= self.started.get().max(1) && self.lake.is_short_of_time(self.objects[source].size) {
-            return Err(handed_back().into());
-        }
-        self.started.set(self.started.get().max(source + 1));
+        self.begin(source)?;
         let read = |index: usize| self.lake.store.read(self.objects[index], 0..self.objects[index].size);
         let mut fetched = self.fetched.borrow_mut();
         let reader = fetched.remove(&source).unwrap_or_else(|| read(source));

@@ -65,6 +65,14 @@ fn lock_folder(url: &str) -> io::Result<File> {
     Ok(folder)
 }
 
+impl LocalStore {
+    /// A temporary file as an object.
+    pub fn temporary(file: &NamedTempFile) -> Result<Object> {
+        let url = file.path().to_string_lossy();
+        Ok(object_of(&url, &at(&url, file.as_file().metadata())?))
+    }
+}
+
 impl Store for LocalStore {
     fn head(&self, url: &str) -> Result<Option<Object>> {
         Ok(if_present(url, fs::metadata(url))?.filter(Metadata::is_file).map(|metadata| object_of(url, &metadata)))

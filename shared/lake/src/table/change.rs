@@ -18,6 +18,7 @@ pub(crate) struct Proposal {
     /// For a job with steps: its key in `inputs`, and its input's columns.
     pub input: Option<(String, Schema)>,
     pub has_header: Option<bool>,
+    pub has_scope_all: Option<bool>,
     pub ledger_table: Option<String>,
 }
 
@@ -95,10 +96,12 @@ fn merged(current: &TableRecord, seen: &TableRecord, proposal: &Proposal) -> Opt
         next.inputs.insert(key.clone(), merge_columns(&known(current), &known(seen), columns)?);
         next.inputs.drain(..next.inputs.len().saturating_sub(MOST_INPUTS));
     }
-    if current.has_header.zip(proposal.has_header).is_some_and(|(theirs, ours)| theirs != ours) {
+    let differ = |theirs: Option<bool>, ours| theirs.zip(ours).is_some_and(|(theirs, ours): (_, bool)| theirs != ours);
+    if differ(current.has_header, proposal.has_header) || differ(current.has_scope_all, proposal.has_scope_all) {
         return None;
     }
     next.has_header = current.has_header.or(proposal.has_header);
+    next.has_scope_all = current.has_scope_all.or(proposal.has_scope_all);
     next.ledger_table = current.ledger_table.clone().or(proposal.ledger_table.clone());
     Some(next)
 }

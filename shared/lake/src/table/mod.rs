@@ -33,6 +33,8 @@ pub(crate) struct TableRecord {
     /// Fixed with the first columns.
     pub keys: Vec<PartitionKey>,
     pub has_header: Option<bool>,
+    /// Whether its ledger has one source that stands for all.
+    pub has_scope_all: Option<bool>,
     /// What jobs with steps have learned of their input, by a hash of how they read it.
     pub inputs: IndexMap<String, Schema>,
     /// The location of a table that a user made.

@@ -18,6 +18,7 @@ use inlay_engine::schema::{FieldPath, Type};
 
 use self::compile::{Compiled, compile};
 pub use self::compile::{SESSION, message};
+pub use self::functions::Helper;
 use self::functions::Unfit;
 use self::parse::Parsed;
 use crate::failure::{Failure, Result};
@@ -108,7 +109,7 @@ impl Expression {
 }
 
 /// DataFusion's own messages quote values, so only their kind is told.
-fn cause(error: &DataFusionError) -> String {
+pub fn cause(error: &DataFusionError) -> String {
     let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
     let told = causes.find_map(|error| match error.downcast_ref::<ArrowError>() {
         Some(ArrowError::DivideByZero) => Some("division by zero".to_owned()),

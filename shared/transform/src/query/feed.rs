@@ -34,6 +34,10 @@ pub fn feed(
     Ok(Arc::new(StreamingTableExec::try_new(schema, vec![feed], None, [], false, limit)?))
 }
 
+pub fn projected(schema: SchemaRef, projection: Option<&[usize]>) -> Result<SchemaRef> {
+    Ok(projection.map_or(Ok(schema.clone()), |columns| schema.project(columns).map(Arc::new))?)
+}
+
 pub fn external(error: inlay_lake::Error) -> DataFusionError {
     DataFusionError::External(Box::new(error))
 }

@@ -1,5 +1,6 @@
 //! Read-only SQL over a lake's tables.
 
+pub(crate) mod arithmetic;
 pub(crate) mod feed;
 pub(crate) mod session;
 mod table;
@@ -13,6 +14,7 @@ use datafusion::arrow::json::writer::{LineDelimited, WriterBuilder};
 use datafusion::error::DataFusionError;
 use inlay_lake::{Error, Lake, Result};
 
+use self::arithmetic::Division;
 use self::session::{Batches, Session, lake_error, tables_named};
 use self::table::LakeTable;
 use crate::expression::message;
@@ -24,7 +26,7 @@ pub struct Answer(Batches);
 pub struct Page(RecordBatch);
 
 pub fn query(lake: &Lake, sql: &str) -> Result<Answer> {
-    let mut session = Session::new(lake.options.memory, lake.options.threads);
+    let mut session = Session::new(&lake.options, Division::Truncates);
     for name in tables_named(sql).map_err(explain)? {
         let own_database = lake.catalog.database().unwrap_or("default");
         let (catalog, missing) = match name.schema().filter(|database| !database.eq_ignore_ascii_case(own_database)) {

@@ -10,14 +10,14 @@ use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SendableRecordBatchStream, SessionStateBuilder};
-use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::{SQLOptions, SessionContext};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
 use futures::StreamExt;
-use inlay_lake::Error;
+use inlay_lake::{Error, Options};
 use tokio::runtime::{Builder, Runtime};
 
+use super::arithmetic::{Division, make_exact};
 use crate::expression::SESSION;
 
 /// The operators' share of the memory. Batches in flight and the readers take the rest.
@@ -40,8 +40,7 @@ pub struct Session {
     memory: usize,
     threads: usize,
     tables: Vec<(TableReference, Arc<dyn TableProvider>)>,
-    /// Changes the plan before it is optimised.
-    pub amend: fn(LogicalPlan) -> Result<LogicalPlan>,
+    division: Division,
 }
 
 pub struct Batches {
@@ -82,8 +81,8 @@ pub fn lake_error(error: &DataFusionError) -> Option<Error> {
 }
 
 impl Session {
-    pub fn new(memory: usize, threads: usize) -> Self {
-        Self { memory, threads: threads.min(memory / THREAD_MEMORY).max(1), tables: Vec::new(), amend: Ok }
+    pub fn new(&Options { memory, threads, .. }: &Options, division: Division) -> Self {
+        Self { memory, threads: threads.min(memory / THREAD_MEMORY).max(1), tables: Vec::new(), division }
     }
 
     pub fn add_table(&mut self, name: TableReference, table: Arc<dyn TableProvider>) {
@@ -108,7 +107,8 @@ impl Session {
             .with_allow_dml(false)
             .with_allow_statements(false)
             .verify_plan(&plan)?;
-        let mut rest = context.execute_logical_plan((self.amend)(plan)?).await?.execute_stream().await?.fuse();
+        let mut rest =
+            context.execute_logical_plan(make_exact(plan, self.division)?).await?.execute_stream().await?.fuse();
         Ok(Batches { first: rest.next().await.transpose()?, rest })
     }
 

@@ -21,7 +21,7 @@ use inlay_lake::catalog::{Catalog, CatalogColumn, CatalogTable};
 use inlay_lake::store::{Object, Store, is_local};
 use inlay_lake::{Error, Lake, Result, is_visible};
 
-use super::feed::{Emit, external, feed};
+use super::feed::{Emit, external, feed, projected};
 
 /// Remote files are mostly waited for, so more are read at once than there are cores.
 const REMOTE_READERS: usize = 8;
@@ -179,8 +179,7 @@ impl TableProvider for LakeTable {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
-        let wanted =
-            projection.map_or(Ok(self.schema.clone()), |columns| self.schema.project(columns).map(Arc::new))?;
+        let wanted = projected(self.schema(), projection)?;
         let files = self.files(self.partitions(state, filters)?).map_err(external)?;
         let (store, readers, schema) = (self.store.clone(), self.readers.min(files.len()).max(1), wanted.clone());
         let produce = move |reader: usize, send: &Emit| {

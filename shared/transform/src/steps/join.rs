@@ -56,7 +56,7 @@ impl Index {
 }
 
 /// One text for each row, which is null if any part of the key is.
-fn key_text(parts: &[Node]) -> Result<StringArray> {
+pub fn key_text(parts: &[Node]) -> Result<StringArray> {
     let text = |part: &Node| match part.array.data_type() {
         DataType::Int64 => Ok(arrow::compute::cast(&part.array, &DataType::Utf8)?.as_string().clone()),
         DataType::Decimal128(_, 1..) => {
@@ -107,6 +107,7 @@ impl Operation for Join {
         let (mut rows, theirs): (Rows, UInt32Array) = match self.kind {
             JoinKind::Semi => return rows.filter(&is_matched),
             JoinKind::Anti => return rows.filter(&!&is_matched),
+            JoinKind::Right | JoinKind::Full => return Err(super::needs_scope()),
             _ if joined > MOST_JOINED_ROWS.max(rows.len()) => {
                 let each = joined / rows.len();
                 return Err(Failure::new(format!(

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use inlay_engine::Rules;
 use inlay_engine::cast::{parse, to_text};
 use inlay_engine::schema::{Blank, Column, FieldPath, Type};
-use inlay_lake::job::steps::{self as spec, Constant};
+use inlay_lake::job::steps::{self as spec, Constant, Filling};
 
 use super::Operation;
 use crate::demands::Demands;
@@ -21,19 +21,25 @@ use crate::tree::{Found, Layer, Node};
 pub struct FillMissing(Vec<(FieldPath, Node)>);
 
 impl FillMissing {
-    pub fn new(values: &IndexMap<FieldPath, Constant>) -> Result<Self> {
-        let typed = |(path, value): (&FieldPath, &Constant)| {
-            let text: ArrayRef = Arc::new(StringArray::from(vec![value.to_string()]));
-            let mut column = match value {
-                Constant::Fraction(_) => Column::new("value", Type::Double),
-                _ => Column::provisional("value"),
-            };
-            let (inferred, _) = parse(&text, &mut column, &Rules::default())?;
-            let stays_text = matches!(value, Constant::Text(_)) && !inferred.data_type().is_temporal();
-            Ok((path.clone(), Node::new("value", if stays_text { text } else { inferred })))
+    pub fn new(fillings: &IndexMap<FieldPath, Filling>) -> Result<Self> {
+        let typed = |(path, filling): (&FieldPath, &Filling)| match filling {
+            Filling::Value(value) => Ok((path.clone(), constant(value)?)),
+            Filling::Statistic { .. } => Err(super::needs_scope()),
         };
-        values.iter().map(typed).collect::<Result<_>>().map(Self)
+        fillings.iter().map(typed).collect::<Result<_>>().map(Self)
     }
+}
+
+/// As one row.
+pub fn constant(value: &Constant) -> Result<Node> {
+    let text: ArrayRef = Arc::new(StringArray::from(vec![value.to_string()]));
+    let mut column = match value {
+        Constant::Fraction(_) => Column::new("value", Type::Double),
+        _ => Column::provisional("value"),
+    };
+    let (inferred, _) = parse(&text, &mut column, &Rules::default())?;
+    let stays_text = matches!(value, Constant::Text(_)) && !inferred.data_type().is_temporal();
+    Ok(Node::new("value", if stays_text { text } else { inferred }))
 }
 
 /// Puts the one row of `value` wherever the values are null or empty text.

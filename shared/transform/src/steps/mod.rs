@@ -20,9 +20,10 @@ use inlay_engine::Rules;
 use inlay_lake::Lake;
 use inlay_lake::job::Step;
 
-pub use self::join::Index;
+pub use self::join::{Index, key_text};
+pub use self::missing::{constant, fill};
 use crate::demands::Demands;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::reference::References;
 use crate::rows::Rows;
 use crate::run::Run;
@@ -46,6 +47,10 @@ pub struct Planning<'a> {
     pub table: &'a str,
     /// The job's ways of reading text, without its declarations.
     pub reading: Arc<Rules>,
+}
+
+fn needs_scope() -> Failure {
+    Failure::new("it looks across rows, so it can't run on a batch of them")
 }
 
 pub fn plan(step: &Step, planning: &Planning) -> Result<Box<dyn Operation>> {
@@ -72,5 +77,8 @@ pub fn plan(step: &Step, planning: &Planning) -> Result<Box<dyn Operation>> {
         Step::Join(options) => Box::new(join::Join::new(options, planning)?),
         Step::Mask(masks) => Box::new(mask::Mask::new(masks)?),
         Step::Sample(options) => Box::new(sample::Sample::new(options, planning)?),
+        Step::Union(_) | Step::Distinct(_) | Step::Aggregate(_) | Step::Sort(_) | Step::Sql(_) => {
+            return Err(needs_scope());
+        }
     })
 }

@@ -54,6 +54,11 @@ pub enum JoinKind {
     Semi,
     /// Keeps the rows that have none.
     Anti,
+    /// Also keeps the reference rows that have no match. Needs `scope`.
+    Right,
+    /// Keeps the rows of both sides that have none. Needs `scope`.
+    #[serde(alias = "outer")]
+    Full,
 }
 
 impl Join {
@@ -71,6 +76,8 @@ impl Step {
     pub fn references(&self) -> Vec<&ShortOr<String, ReferenceTable>> {
         match self {
             Self::Join(join) => vec![&join.with],
+            Self::Union(union) => vec![&union.with],
+            Self::Sql(ShortOr::Long(sql)) => sql.with.values().collect(),
             _ => Vec::new(),
         }
     }
@@ -78,6 +85,8 @@ impl Step {
     fn references_mut(&mut self) -> Vec<&mut ShortOr<String, ReferenceTable>> {
         match self {
             Self::Join(join) => vec![&mut join.with],
+            Self::Union(union) => vec![&mut union.with],
+            Self::Sql(ShortOr::Long(sql)) => sql.with.values_mut().collect(),
             _ => Vec::new(),
         }
     }

@@ -1,5 +1,6 @@
 //! A job's steps, as data. `inlay-transform` runs them, and their doc comments become the jobs file's JSON Schema.
 
+mod across;
 mod join;
 mod mapping;
 mod mask;
@@ -12,6 +13,8 @@ use inlay_engine::schema::FieldPath;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub(super) use self::across::check_scope;
+pub use self::across::{Aggregate, Distinct, Filling, Keep, Scope, SortKey, Sql, Statistic, Union};
 pub use self::join::{Join, JoinKeys, JoinKind, ReferenceTable};
 pub(super) use self::join::{reference_tables, references, resolve_paths};
 pub use self::mapping::{Mapping, Resolution};
@@ -37,7 +40,7 @@ pub enum Step {
     /// Keeps a field out of the table until some row has a value for it.
     DropNullFields(DropNullFields),
     /// Paths, and what to put where they are null or empty.
-    FillMissing(IndexMap<FieldPath, Constant>),
+    FillMissing(IndexMap<FieldPath, Filling>),
     /// What to do with each path that mixes kinds of value, or `match_catalog` for all.
     ResolveChoice(ShortOr<Resolution, IndexMap<FieldPath, Resolution>>),
     /// Keeps the rows where this SQL expression is true.
@@ -68,6 +71,16 @@ pub enum Step {
     Mask(IndexMap<FieldPath, ShortOr<MaskMethod, Mask>>),
     /// Copies a few records of each object to another table.
     Sample(Sample),
+    /// Adds the rows of other data, whose columns meet these by name. Needs `scope`.
+    Union(Box<Union>),
+    /// Keeps one of each set of equal rows. Needs `scope`.
+    Distinct(Distinct),
+    /// Gives one row for each group. Needs `scope`.
+    Aggregate(Aggregate),
+    /// Orders the rows by these fields. Needs `scope`.
+    Sort(ShortOr<SortKey, Vec<SortKey>>),
+    /// Replaces the rows with the result of a query over the table `input`. Needs `scope`.
+    Sql(ShortOr<String, Sql>),
 }
 
 impl Step {
@@ -84,7 +97,7 @@ impl Step {
 }
 
 /// The steps, and those under their outputs.
-fn every_step(steps: &[Step]) -> Vec<&Step> {
+pub fn every_step(steps: &[Step]) -> Vec<&Step> {
     let nested = steps.iter().flat_map(Step::outputs).flat_map(|(_, output)| every_step(&output.steps));
     steps.iter().chain(nested).collect()
 }

@@ -1,0 +1,152 @@
+//! Runs the engine over some objects, into a scratch table.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Seek, Write};
+use std::ops::Range;
+use std::sync::Arc;
+
+use inlay_engine::Rules;
+use inlay_engine::convert::{CHUNK_SIZE, Host, Learned, Loaded, Plan, Source, TableSetup, convert};
+use inlay_engine::write::{Sink, Staging};
+use inlay_lake::store::{LocalStore, Object, Store};
+use inlay_lake::{Error, Job, Lake};
+use tempfile::TempDir;
+
+use super::Work;
+use super::product::Product;
+use super::scratch::Scratch;
+use crate::failure::{Failure, Result};
+use crate::pipeline::Pipeline;
+use crate::reference::list;
+
+/// Objects, each with what the engine is told of it.
+pub struct Reading<'a> {
+    store: &'a dyn Store,
+    objects: Vec<Object>,
+    sources: Vec<Source>,
+}
+
+impl<'a> Reading<'a> {
+    pub fn of_objects(lake: &'a Lake, job: &Job, objects: &[Object]) -> Self {
+        Self {
+            store: &*lake.store,
+            objects: objects.to_vec(),
+            sources: objects.iter().map(|object| job.source(object)).collect(),
+        }
+    }
+
+    pub fn of_product(product: &Product, unit: &Source) -> inlay_lake::Result<Self> {
+        let object = LocalStore::temporary(&product.file)?;
+        Ok(Self {
+            store: &LocalStore,
+            sources: vec![Source { size: object.size, ..unit.clone() }],
+            objects: vec![object],
+        })
+    }
+
+    /// Fails if any object does. The rejects go to the work's.
+    pub fn read(
+        &self,
+        rules: Arc<Rules>,
+        pipeline: Arc<Pipeline>,
+        work: &mut Work,
+    ) -> inlay_lake::Result<(Scratch, Loaded)> {
+        let on_disk = |error| Error::from_io(&error, "the temporary folder");
+        let host = ScratchHost { reading: self, folder: TempDir::new().map_err(on_disk)?, files_made: Cell::new(0) };
+        let (threads, memory) = (work.lake.options.threads, work.lake.options.memory);
+        let (batch, table, learned) = (String::new(), String::new(), Learned::default());
+        let plan =
+            Plan { batch, table, rules, learned, transform: Some(pipeline), threads, memory, chunk_size: CHUNK_SIZE };
+        let converted = convert(&self.sources, &plan, &host)?;
+        let mut counts = Loaded::default();
+        for (source, outcome) in self.sources.iter().zip(converted.objects) {
+            let loaded = outcome.map_err(|error| match Error::from(error) {
+                Error::Permanent(problem) if source.url != work.unit.url => {
+                    Error::Permanent(format!("{}: {problem}", source.url))
+                }
+                other => other,
+            })?;
+            if let Some(name) = &loaded.rejects {
+                host.fetch(name).and_then(|mut rejects| io::copy(&mut rejects, &mut work.rejects)).map_err(on_disk)?;
+            }
+            counts.rows_in += loaded.rows_in;
+            counts.add_later(loaded);
+        }
+        Ok((Scratch::new(host.folder, converted.tables.into_values().next()), counts))
+    }
+}
+
+impl Work<'_> {
+    /// Reads the sources of a job that has no steps.
+    pub fn read_other(&mut self, job: &Job) -> Result<(Scratch, Loaded)> {
+        let rules = Arc::new(job.rules(&[]).map_err(Failure::new)?);
+        let pipeline = Arc::new(Pipeline::without_steps(self.hides_records));
+        Ok(Reading::of_objects(self.lake, job, &list(self.lake, job)?).read(rules, pipeline, self)?)
+    }
+
+    /// A bad record fails the step: without it, the rows that it should match would change unnoticed.
+    pub fn read_reference(&mut self, job: &Job) -> Result<Scratch> {
+        let earlier = self.rejects.stream_position()?;
+        let (rows, counts) = self.read_other(job)?;
+        if counts.rows_rejected == 0 {
+            return Ok(rows);
+        }
+        self.rejects.seek(io::SeekFrom::Start(earlier))?;
+        let mut lines = serde_json::Deserializer::from_reader(io::BufReader::new(&self.rejects)).into_iter();
+        let first: serde_json::Value = lines.next().transpose()?.unwrap_or_default();
+        let [source, reason] = ["source", "reason"].map(|key| first[key].as_str().unwrap_or_default());
+        Err(Error::Permanent(format!("{source}: line {}: {reason}; reference data must be whole", first["line"]))
+            .into())
+    }
+}
+
+struct ScratchHost<'a> {
+    reading: &'a Reading<'a>,
+    folder: TempDir,
+    files_made: Cell<u32>,
+}
+
+impl Host for ScratchHost<'_> {
+    fn open(&self, source: usize) -> io::Result<Box<dyn Read + Send>> {
+        self.open_range(source, 0..self.reading.objects[source].size)
+    }
+
+    fn open_range(&self, source: usize, range: Range<u64>) -> io::Result<Box<dyn Read + Send>> {
+        Ok(self.reading.store.read(&self.reading.objects[source], range)?)
+    }
+
+    fn table(&self, _: &str) -> io::Result<TableSetup> {
+        Ok(TableSetup { columns: Vec::new(), keys: Vec::new(), zone: None, write: Default::default() })
+    }
+}
+
+impl Staging for ScratchHost<'_> {
+    fn create(&self) -> io::Result<(String, Box<dyn Sink>)> {
+        let name = self.files_made.replace(self.files_made.get() + 1).to_string();
+        let file = File::create(self.folder.path().join(&name))?;
+        Ok((name, Box::new(ScratchFile(BufWriter::new(file)))))
+    }
+
+    fn fetch(&self, name: &str) -> io::Result<File> {
+        File::open(self.folder.path().join(name))
+    }
+}
+
+struct ScratchFile(BufWriter<File>);
+
+impl Write for ScratchFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+impl Sink for ScratchFile {
+    fn finish(mut self: Box<Self>) -> io::Result<()> {
+        self.0.flush()
+    }
+}

@@ -1,0 +1,80 @@
+//! The steps that look across rows.
+//!
+//! Such a step needs all of its rows, with their final types, before it can start. So the engine runs the row-by-row
+//! steps before it into a `scratch` table on disk; the step reads that, mostly through DataFusion, and writes a
+//! `product`; and the engine reads the product as the source of the steps that follow.
+
+mod distinct;
+mod fill;
+mod host;
+mod join;
+mod product;
+mod scratch;
+mod sql;
+mod stages;
+mod union;
+
+use datafusion::error::DataFusionError;
+use inlay_engine::convert::{Loaded, Source};
+use inlay_lake::Lake;
+use inlay_lake::job::Step;
+use tempfile::NamedTempFile;
+
+use self::product::Product;
+use self::scratch::Scratch;
+pub use self::stages::{Stages, gathered_steps};
+use crate::expression::{cause, message};
+use crate::failure::{Failure, Result};
+use crate::query::arithmetic::Division;
+use crate::query::session::{Session, lake_error};
+use crate::steps::Planning;
+
+trait Across {
+    fn apply(&self, rows: Scratch, work: &mut Work) -> Result<Product>;
+}
+
+fn plan(step: &Step, planning: &Planning) -> Result<Box<dyn Across>> {
+    Ok(match step {
+        Step::Union(options) => Box::new(union::Union::new(options, planning)?),
+        Step::Distinct(options) => Box::new(distinct::Distinct(options.clone())),
+        Step::Aggregate(options) => Box::new(sql::Aggregate::new(options)?),
+        Step::Sort(keys) => Box::new(sql::Sort::new(keys)?),
+        Step::Sql(options) => Box::new(sql::Query::new(options, planning)?),
+        Step::FillMissing(fillings) => Box::new(fill::Fill(fillings.clone())),
+        Step::Join(options) => Box::new(join::OuterJoin::new(options, planning)?),
+        _ => return Err(Failure::new("it works row by row")),
+    })
+}
+
+/// One run of the steps, over one object or over all.
+struct Work<'a> {
+    lake: &'a Lake,
+    /// What the rows are said to come from once they have been brought together.
+    unit: Source,
+    hides_records: bool,
+    counts: Loaded,
+    rejects: NamedTempFile,
+}
+
+impl Work<'_> {
+    fn query(
+        &self,
+        sql: &str,
+        tables: &[(&str, &Scratch)],
+    ) -> Result<impl Iterator<Item = Result<arrow::array::RecordBatch>> + use<>> {
+        let mut session = Session::new(&self.lake.options, Division::KeepsFraction);
+        for (name, rows) in tables {
+            session.add_table(datafusion::common::TableReference::bare(*name), rows.provider());
+        }
+        Ok(session.run(sql).map_err(explain)?.map(|batch| batch.map_err(explain)))
+    }
+}
+
+/// Only the messages of planning are passed on. Those of a running query may quote values.
+fn explain(error: DataFusionError) -> Failure {
+    use DataFusionError::*;
+    lake_error(&error).map(Failure::from).unwrap_or_else(|| match error.find_root() {
+        SQL(..) | Plan(_) | SchemaError(..) | NotImplemented(_) => Failure::new(message(&error)),
+        _ => Failure::new(cause(&error)),
+    })
+}

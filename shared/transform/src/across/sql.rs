@@ -1,0 +1,136 @@
+//! The steps that are one query: `aggregate`, `sort` and `sql`.
+
+use datafusion::sql::parser::DFParser;
+use inlay_engine::schema::clean_name;
+use inlay_lake::Job;
+use inlay_lake::job::steps::{self as spec, ShortOr, SortKey};
+
+use super::scratch::ROW_NUMBER;
+use super::{Across, Product, Scratch, Work, explain};
+use crate::failure::{Failure, Result, did_you_mean};
+use crate::query::session::tables_named;
+use crate::reference::reading_job;
+use crate::steps::Planning;
+
+const INPUT: &str = "input";
+
+pub struct Aggregate(spec::Aggregate);
+
+impl Aggregate {
+    pub fn new(options: &spec::Aggregate) -> Result<Self> {
+        if options.by.is_empty() && options.compute.is_empty() {
+            return Err(Failure::new("give it `by`, `compute` or both"));
+        }
+        let mut options = options.clone();
+        for (name, text) in &mut options.compute {
+            let parsed =
+                DFParser::parse_sql_into_expr(text).map_err(|error| explain(error).within(&format!("`{text}`")))?;
+            if parsed.alias.is_some() || clean_name(name).is_empty() {
+                return Err(Failure::new(format!(
+                    "write `{name}: {text}` as a name and one expression, such as `total: sum(amount)`"
+                )));
+            }
+            // Printed again, it has no comment that could swallow the rest of the query.
+            *text = parsed.expr.to_string();
+        }
+        Ok(Self(options))
+    }
+}
+
+impl Across for Aggregate {
+    fn apply(&self, rows: Scratch, work: &mut Work) -> Result<Product> {
+        if rows.columns.is_empty() {
+            return Product::empty();
+        }
+        let keys = self.0.by.iter().map(|path| rows.sql_for(path)).collect::<Result<Vec<_>>>()?;
+        let named_keys = keys.iter().zip(self.0.by.iter().map(|path| path.flat_name()));
+        let computed = self.0.compute.iter().map(|(name, text)| (text, clean_name(name)));
+        let columns: Vec<_> = named_keys.chain(computed).map(|(sql, name)| format!("{sql} as \"{name}\"")).collect();
+        let mut sql = format!("select {} from {INPUT}", columns.join(", "));
+        if !keys.is_empty() {
+            // Without an order, that of the groups would depend on the threads.
+            let positions: Vec<_> = (1..=keys.len()).map(|position| position.to_string()).collect();
+            sql += &format!(" group by {} order by {}", keys.join(", "), positions.join(", "));
+        }
+        Product::write(work.query(&sql, &[(INPUT, &rows)])?)
+    }
+}
+
+/// Rows with equal keys keep their order.
+pub struct Sort(Vec<SortKey>);
+
+impl Sort {
+    pub fn new(keys: &ShortOr<SortKey, Vec<SortKey>>) -> Result<Self> {
+        match keys {
+            ShortOr::Short(only) => Ok(Self(vec![only.clone()])),
+            ShortOr::Long(keys) if keys.is_empty() => Err(Failure::new("it names no field")),
+            ShortOr::Long(keys) => Ok(Self(keys.clone())),
+        }
+    }
+}
+
+impl Across for Sort {
+    fn apply(&self, rows: Scratch, work: &mut Work) -> Result<Product> {
+        if rows.len() == 0 {
+            return Product::empty();
+        }
+        let term = |key: &SortKey| {
+            Ok(format!("{} {} nulls last", rows.sql_for(&key.path)?, if key.is_descending { "desc" } else { "asc" }))
+        };
+        let (columns, terms) =
+            (rows.sql_names().join(", "), self.0.iter().map(term).collect::<Result<Vec<_>>>()?.join(", "));
+        let sql = format!("select {columns} from {INPUT} order by {terms}, \"{ROW_NUMBER}\"");
+        Product::write(work.query(&sql, &[(INPUT, &rows.numbered())])?)
+    }
+}
+
+pub struct Query {
+    sql: String,
+    others: Vec<(String, Job)>,
+}
+
+impl Query {
+    pub fn new(options: &ShortOr<String, spec::Sql>, planning: &Planning) -> Result<Self> {
+        let (sql, mut others) = (
+            match options {
+                ShortOr::Short(query) | ShortOr::Long(spec::Sql { query, .. }) => query.clone(),
+            },
+            Vec::new(),
+        );
+        if let ShortOr::Long(spec::Sql { with, .. }) = options {
+            for (name, source) in with {
+                others.push((
+                    name.to_lowercase(),
+                    reading_job(planning.lake, source, &Default::default(), &Default::default())?,
+                ));
+            }
+        }
+        let known = || others.iter().map(|(name, _)| name.as_str()).chain([INPUT]);
+        if known().filter(|name| *name == INPUT).count() > 1 {
+            return Err(Failure::new(format!(
+                "`{INPUT}` holds the rows so far; give the table under `with` another name"
+            )));
+        }
+        let named = tables_named(&sql).map_err(explain)?;
+        if let Some(unknown) = named.iter().find(|table| known().all(|name| name != table.to_string())) {
+            let hint = did_you_mean(unknown.table(), known());
+            return Err(Failure::new(format!("table `{unknown}` is neither `{INPUT}` nor listed under `with`{hint}")));
+        }
+        if named.iter().all(|table| table.table() != INPUT) {
+            return Err(Failure::new(format!("the query never reads `{INPUT}`, which holds the rows so far")));
+        }
+        Ok(Self { sql, others })
+    }
+}
+
+impl Across for Query {
+    fn apply(&self, rows: Scratch, work: &mut Work) -> Result<Product> {
+        if rows.columns.is_empty() {
+            return Product::empty();
+        }
+        let others = self.others.iter().map(|(_, job)| work.read_reference(job)).collect::<Result<Vec<_>>>()?;
+        let names = self.others.iter().map(|(name, _)| name.as_str());
+        let tables: Vec<_> = names.zip(&others).chain([(INPUT, &rows)]).collect();
+        Product::write(work.query(&self.sql, &tables)?)
+    }
+}

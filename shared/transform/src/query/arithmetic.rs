@@ -1,0 +1,95 @@
+//! Keeps a query's whole numbers exact. Left to itself, DataFusion wraps them round on overflow.
+
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use datafusion::common::DFSchema;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::error::Result;
+use datafusion::logical_expr::expr::{AggregateFunction, WindowFunction};
+use datafusion::logical_expr::expr_rewriter::NamePreserver;
+use datafusion::logical_expr::utils::merge_schema;
+use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, LogicalPlan, Operator, Projection, cast};
+
+use crate::expression::Helper;
+
+/// Holds the sum or product of any bigints. The cast back fails where the bigint would have wrapped.
+const WIDE: DataType = DataType::Decimal128(19, 0);
+
+/// What `/` does with two whole numbers.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Division {
+    /// As in Athena.
+    Truncates,
+    /// As in a job's expressions, whose results must not depend on the type that was inferred.
+    KeepsFraction,
+}
+
+pub fn make_exact(plan: LogicalPlan, division: Division) -> Result<LogicalPlan> {
+    Ok(plan.transform_up_with_subqueries(|node| amend_node(node, division).map(Transformed::yes))?.data)
+}
+
+fn amend_node(node: LogicalPlan, division: Division) -> Result<LogicalPlan> {
+    let (schema, names) = (merge_schema(&node.inputs()), NamePreserver::new(&node));
+    let rewrite = |node: LogicalPlan, change: &dyn Fn(Expr) -> Expr| {
+        let rewrite = |expr: Expr| {
+            let name = names.save(&expr);
+            Ok(expr.transform_up(|part| Ok(Transformed::yes(change(part))))?.update_data(|expr| name.restore(expr)))
+        };
+        node.map_expressions(rewrite)?.data.recompute_schema()
+    };
+    let node = rewrite(node, &|expr| amend_operator(expr, &schema, division))?;
+    if !matches!(node, LogicalPlan::Aggregate(_) | LogicalPlan::Window(_)) {
+        return Ok(node);
+    }
+    let narrow = node.schema().clone();
+    let node = rewrite(node, &|expr| widen_sum(expr, &schema))?;
+    if node.schema() == &narrow {
+        return Ok(node);
+    }
+    let narrowed = narrow.iter().zip(node.schema().fields()).map(|((table, field), wide)| {
+        let column = Expr::from((table, field));
+        if field.data_type() == wide.data_type() {
+            column
+        } else {
+            cast(column, field.data_type().clone()).alias_qualified(table.cloned(), field.name())
+        }
+    });
+    Ok(LogicalPlan::Projection(Projection::try_new(narrowed.collect(), Arc::new(node))?))
+}
+
+fn has_type(expr: &Expr, schema: &DFSchema, test: fn(&DataType) -> bool) -> bool {
+    expr.get_type(schema).is_ok_and(|data_type| test(&data_type))
+}
+
+fn amend_operator(expr: Expr, schema: &DFSchema, division: Division) -> Expr {
+    let Expr::BinaryExpr(BinaryExpr { left, op, right }) = &expr else { return expr };
+    let both = |test| has_type(left, schema, test) && has_type(right, schema, test);
+    let both_as = |ty: DataType| [left, right].map(|operand| cast(Expr::clone(operand), ty.clone()));
+    match op {
+        Operator::Plus | Operator::Minus | Operator::Multiply if both(DataType::is_signed_integer) => {
+            let [left, right] = both_as(WIDE);
+            cast(Expr::BinaryExpr(BinaryExpr::new(left.into(), *op, right.into())), DataType::Int64)
+        }
+        Operator::Divide if division == Division::KeepsFraction && both(DataType::is_numeric) => {
+            let [left, right] = both_as(DataType::Float64);
+            left / Helper::Divisor.call(right)
+        }
+        _ => expr,
+    }
+}
+
+fn widen_sum(mut expr: Expr, schema: &DFSchema) -> Expr {
+    let arguments = match &mut expr {
+        Expr::AggregateFunction(AggregateFunction { func, params }) if func.name() == "sum" => &mut params.args,
+        Expr::WindowFunction(window) if window.fun.name() == "sum" => {
+            let WindowFunction { params, .. } = &mut **window;
+            &mut params.args
+        }
+        _ => return expr,
+    };
+    for argument in arguments.iter_mut().filter(|argument| has_type(argument, schema, |ty| *ty == DataType::Int64)) {
+        *argument = cast(std::mem::take(argument), WIDE);
+    }
+    expr
+}
