@@ -53,7 +53,11 @@ class Plan:
         answer = subprocess.run([inlay, "plan", jobs_file], stdout=subprocess.PIPE, check=False)
         if answer.returncode:
             raise SystemExit(answer.returncode)
-        plan = json.loads(answer.stdout)
+        return cls.parse(answer.stdout)
+
+    @classmethod
+    def parse(cls, answer: bytes) -> "Plan":
+        plan = json.loads(answer)
         jobs = [
             Job(**job | {field: [Prefix.parse(url) for url in job[field]] for field in ("triggers", "reads")})
             for job in plan["jobs"]
