@@ -15,7 +15,7 @@ use inlay_lake::catalog::{Catalog, EmbeddedCatalog};
 use inlay_lake::store::Store;
 use inlay_lake::{Error, Result};
 
-pub use glue::GlueCatalog;
+pub use glue::{GlueCatalog, glue_job};
 pub use inlay_lake::Function;
 pub use lambda::serve;
 use router::Router;

@@ -1,5 +1,6 @@
 //! One database of the Glue Data Catalog, as a [`Catalog`].
 
+mod job;
 mod partitions;
 mod shapes;
 
@@ -12,6 +13,7 @@ use aws_sdk_glue::types::{DatabaseInput, Table};
 use inlay_lake::catalog::{Catalog, CatalogColumn, CatalogPartition, CatalogTable};
 use inlay_lake::{Error, Result};
 
+pub use self::job::glue_job;
 use crate::failure::Refusal;
 use crate::sdk::{self, Backoff, block_on};
 
