@@ -71,6 +71,8 @@ pub enum Command {
     Drop { lake: String, table: String },
     /// Finish or reload what killed runs have left
     Sweep { lake: String },
+    /// Turn a Glue Studio job, or the mapping list of a script, into a jobs file
+    Import(Import),
     /// Print, as JSON, the function, triggers and permissions that each job needs on AWS
     Plan {
         /// The jobs file
@@ -90,6 +92,26 @@ pub struct Convert {
     /// A comma list of columns and derived keys, such as 'origin,dt=date(time_hour)'
     #[arg(long, value_name = "SPEC")]
     pub partition_by: Option<String>,
+}
+
+#[derive(Args)]
+#[command(after_help = "Exit status: 0 all translated; 1 not all, or Glue refused; 2 wrong usage or unreadable input.")]
+pub struct Import {
+    /// The job's JSON, or a mapping list in Python or Scala; - reads standard input
+    #[arg(required_unless_present = "glue_job")]
+    pub file: Option<String>,
+    /// Fetch this job from Glue instead
+    #[arg(long, value_name = "NAME", conflicts_with = "file")]
+    pub glue_job: Option<String>,
+    /// Write the jobs file here, instead of to standard output; it must not exist yet
+    #[arg(long, short, value_name = "JOBS")]
+    pub output: Option<String>,
+    /// Where the tables go [default: the folder that holds the job's first target]
+    #[arg(long)]
+    pub lake: Option<String>,
+    /// The source of a mapping list
+    #[arg(long, value_name = "SOURCE")]
+    pub from: Option<String>,
 }
 
 /// Tables to load again.

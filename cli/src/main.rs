@@ -3,6 +3,7 @@
 mod arguments;
 mod connect;
 mod deploy;
+mod import;
 mod load;
 mod progress;
 mod query;
@@ -50,6 +51,7 @@ fn dispatch(Arguments { command, common }: &Arguments) -> Result<Status> {
         Command::Rebuild(target) => load::rebuild(target, common),
         Command::Sweep { lake } => load::sweep(lake, common),
         Command::Plan { jobs } => deploy::plan(jobs),
+        Command::Import(import) => import::import(import, common),
         Command::Describe { lake, table } => tables::describe(lake, table.as_deref(), common),
         Command::Query { lake, sql } => query::query(lake, sql, common),
         Command::Rejects { lake, table } => tables::rejects(lake, table.as_deref(), common),
