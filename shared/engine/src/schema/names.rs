@@ -28,8 +28,11 @@ pub fn clean_name(spelling: &str) -> String {
 
 /// The candidate that a misspelt word most likely meant.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let scored = candidates.into_iter().map(|candidate| (strsim::jaro_winkler(word, candidate), candidate));
-    scored.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|(score, _)| *score > 0.6).map(|(_, candidate)| candidate)
+    // The first forgives a long ending, and the second a swapped pair.
+    let score =
+        |candidate| strsim::jaro_winkler(word, candidate) + strsim::normalized_damerau_levenshtein(word, candidate);
+    let scored = candidates.into_iter().map(|candidate| (score(candidate), candidate));
+    scored.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|(score, _)| *score > 1.0).map(|(_, candidate)| candidate)
 }
 
 /// Tells the second and later uses of one spelling from the first.
@@ -48,14 +51,19 @@ pub(crate) fn assign_columns(
     spellings: &[String],
     meet: impl Fn(usize, usize) -> bool,
 ) -> Vec<usize> {
-    let known: HashMap<&str, usize> = (columns.iter().enumerate())
-        .flat_map(|(index, column)| column.spellings.iter().map(move |spelling| (spelling.as_str(), index)))
+    let known: HashMap<&str, (usize, usize)> = (columns.iter().enumerate())
+        .flat_map(|(index, column)| {
+            column.spellings.iter().zip(0..).map(move |(spelling, age)| (spelling.as_str(), (index, age)))
+        })
         .collect();
-    let remembered: Vec<_> = spellings.iter().map(|spelling| known.get(spelling.as_str()).copied()).collect();
+    let mut remembered: Vec<_> =
+        spellings.iter().map(|spelling| known.get(spelling.as_str()).copied()).zip(0..).collect();
+    // Of two spellings of one column that turn out to meet, the one seen first keeps it.
+    remembered.sort_by_key(|(known, _)| known.map(|(_, age)| age));
     let mut users = vec![Vec::new(); columns.len()];
     let mut unplaced = Vec::new();
-    for (spelling, column) in remembered.into_iter().enumerate() {
-        match column {
+    for (known, spelling) in remembered {
+        match known.map(|(column, _)| column) {
             Some(column) if !users[column].iter().any(|&other| meet(other, spelling)) => users[column].push(spelling),
             Some(column) => {
                 columns[column].spellings.retain(|known| *known != spellings[spelling]);

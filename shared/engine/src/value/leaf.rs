@@ -3,11 +3,14 @@
 use arrow::array::ArrayRef;
 
 use super::Rules;
-use super::cell::Cell;
+use super::cell::{Cell, Kind};
+use super::spelled_number::Number;
 use super::token::Token;
 use super::widen::{Contradiction, family_of, widen};
 use crate::schema::{Column, Family, Reading, Rule, Type, push_segment};
 use crate::{Error, Result};
+
+const MIXED_ADVICE: &str = "look for extra header or total rows, or declare its type in `columns`";
 
 /// A value that rejects its record.
 #[derive(Debug, Clone)]
@@ -93,7 +96,9 @@ impl<'a> Reader<'a> {
         match hint {
             Some(hint) => self.notices.push(format!("column `{path}` is text: {hint}")),
             None if matches!(was, Type::Provisional(_)) => {}
-            None => self.notices.push(format!("column `{path}` is text, because it mixes kinds of value")),
+            None => {
+                self.notices.push(format!("column `{path}` is text, because it mixes kinds of value; {MIXED_ADVICE}"))
+            }
         }
         (column.ty, column.reading) = (Type::String, None);
     }
@@ -121,8 +126,29 @@ impl<'a> Reader<'a> {
                     self.note_reading(column, cells);
                     return Ok(array);
                 }
-                Err(misfit) => self.widen_for(column, misfit)?,
+                Err(misfit) => {
+                    let was_untyped = matches!(column.ty, Type::Provisional(_));
+                    let notices = self.notices.len();
+                    self.widen_for(column, misfit)?;
+                    if was_untyped && column.ty == Type::String && self.notices.len() == notices && misfit.is_csv() {
+                        self.note_near_miss(cells.clone());
+                    }
+                }
             }
+        }
+    }
+
+    /// Text from the first value on can still be a row of units, or money, that the user would want to hear of.
+    fn note_near_miss(&mut self, cells: impl Iterator<Item = Cell>) {
+        let values: Vec<_> = cells.take(20).filter_map(|cell| self.meaning(cell)).collect();
+        let is_code = |text: &str| text.trim_start_matches('+').bytes().all(|byte| byte.is_ascii_digit());
+        let could_be_typed = |text: &str| {
+            Number::parse(text, '.', true).is_some() || !matches!(Token::of(text, Kind::Bare, false), Token::Text(_))
+        };
+        if 2 * values.iter().filter(|text| !is_code(text) && could_be_typed(text)).count() > values.len()
+            || (values.len() > 2 && !is_code(&values[0]) && values[1..].iter().all(|text| is_code(text)))
+        {
+            self.notices.push(format!("column `{}` is text, though most values aren't; {MIXED_ADVICE}", self.path));
         }
     }
 

@@ -1,7 +1,7 @@
 //! Changes a column's type on request, which is the only way once a table has settled.
 
 use inlay_engine::Rules;
-use inlay_engine::cast::parse;
+use inlay_engine::cast::{parse, to_text};
 use inlay_engine::schema::{Column, FieldPath, Schema, Type, join, nearest, needs_reread, needs_rewrite, visit};
 use inlay_engine::write::read_rows;
 
@@ -16,7 +16,7 @@ impl Lake {
         let mut widened = seen.columns.clone();
         join(&mut widened, &wanted);
         if needs_rewrite(&widened, &wanted) {
-            self.check_values_fit(table, &seen, &wanted, path)?;
+            self.check_values_fit(table, &seen, &wanted, path, ty)?;
         }
         self.update_record(table, &seen.id, |record| {
             if record.type_epoch != seen.type_epoch && retyped(record, table, path, ty)? != record.columns {
@@ -39,7 +39,19 @@ impl Lake {
         Ok(report)
     }
 
-    fn check_values_fit(&self, table: &str, record: &TableRecord, wanted: &Schema, path: &FieldPath) -> Result<()> {
+    fn check_values_fit(
+        &self,
+        table: &str,
+        record: &TableRecord,
+        wanted: &Schema,
+        path: &FieldPath,
+        ty: &Type,
+    ) -> Result<()> {
+        // Reading as a float would round without complaint.
+        let (mut may_round, dotted) = (false, path.to_string());
+        visit(&mut record.columns.clone(), &mut |at, old| {
+            may_round |= at == dotted && old.ty != Type::String && matches!(ty, Type::Float | Type::Double);
+        });
         let Some(column) = wanted.iter().find(|column| column.name == path.0[0]) else { return Ok(()) };
         let files = self
             .store
@@ -51,10 +63,7 @@ impl Lake {
                 for values in batch?.columns() {
                     let mut contract = Column::declared(&column.name, column.ty.clone(), None);
                     let (parsed, misfits) = parse(values, &mut contract, &Rules::default())?;
-                    let rounds = column.ty == Type::Double
-                        && *inlay_engine::cast::to_text(&parsed)?.value_data()
-                            != *inlay_engine::cast::to_text(values)?.value_data()
-                        && values.data_type().is_integer();
+                    let rounds = may_round && to_text(&parsed)? != to_text(values)?;
                     if !misfits.is_empty() || rounds || contract.ty.to_string() != column.ty.to_string() {
                         return Err(Error::Permanent(format!(
                             "table `{table}` is unchanged: {} has a value of `{path}` that doesn't fit the type",

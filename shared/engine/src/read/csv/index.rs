@@ -78,7 +78,7 @@ impl Index {
         } else if line == decoder.header_line {
             reject(end, "repeats the header".into());
         } else if fields != named {
-            reject(end, format!("has {fields} fields where {named} are expected"));
+            reject(end, format!("has {fields} field(s), not {named}"));
         } else {
             ends.resize(self.width, end as u32);
             self.ends.extend_from_slice(ends);
