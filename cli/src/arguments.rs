@@ -48,6 +48,16 @@ pub enum Command {
         #[arg(long, value_name = "NAME")]
         job: Option<String>,
     },
+    /// Find the mistakes in a jobs file, and preview a sample after each step; nothing is written
+    Check {
+        /// The jobs file
+        jobs: String,
+        /// A file to run through the jobs whose source it matches, or else through all
+        sample: Option<String>,
+        /// Check only this job
+        #[arg(long, value_name = "NAME")]
+        job: Option<String>,
+    },
     /// List a lake's tables, or show one's columns and partitions
     Describe { lake: String, table: Option<String> },
     /// Run a SQL query over a lake's tables

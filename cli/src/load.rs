@@ -82,7 +82,7 @@ fn open_target(target: &Target, common: &Common) -> Result<(Lake, Vec<Arc<Job>>,
     Ok((lake, jobs, tables.into_iter().collect()))
 }
 
-fn chosen(jobs: &Jobs, name: Option<&str>, table: Option<&str>) -> Result<Vec<Arc<Job>>> {
+pub fn chosen(jobs: &Jobs, name: Option<&str>, table: Option<&str>) -> Result<Vec<Arc<Job>>> {
     let mut chosen = name.map_or_else(|| Ok(jobs.all().to_vec()), |name| jobs.named(name).map(|job| vec![job]))?;
     chosen.retain(|job| table.is_none_or(|table| job.table == table));
     match table {

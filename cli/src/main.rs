@@ -1,6 +1,7 @@
 //! The `inlay` command.
 
 mod arguments;
+mod check;
 mod connect;
 mod deploy;
 mod import;
@@ -47,6 +48,7 @@ fn dispatch(Arguments { command, common }: &Arguments) -> Result<Status> {
     match command {
         Command::Convert(convert) => load::convert(convert, common),
         Command::Run { jobs, job } => load::run(jobs, job.as_deref(), common),
+        Command::Check { jobs, sample, job } => check::check(jobs, sample.as_deref(), job.as_deref(), common),
         Command::Replay(target) => load::replay(target, common),
         Command::Rebuild(target) => load::rebuild(target, common),
         Command::Sweep { lake } => load::sweep(lake, common),

@@ -63,7 +63,7 @@ impl Demands {
     }
 
     pub fn discard(&mut self, path: &FieldPath) {
-        self.hints.retain(|(hinted, _)| !hinted.0.starts_with(&path.0));
+        self.overwrite(path);
         if let [name] = &path.0[..] {
             self.unwanted.insert(name.clone());
         }

@@ -47,7 +47,14 @@ struct StepPlanner {
 impl StepPlanner {
     fn planning<'a>(&'a self, lake: &'a Lake, job: &'a Job) -> Planning<'a> {
         let reading = Arc::new(Rules::new(job.spec.read.clone(), job.spec.limits));
-        Planning { lake, references: &self.references, table: &job.table, reading }
+        Planning {
+            lake,
+            references: &self.references,
+            table: &job.table,
+            reading,
+            lines: &job.step_lines,
+            is_dry: false,
+        }
     }
 
     /// The steps that follow any which look across rows.

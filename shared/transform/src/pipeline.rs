@@ -20,7 +20,7 @@ impl Segment {
     /// `first_number` is the place of the first step in its list, from 1.
     pub fn plan(steps: &[Step], first_number: usize, planning: &Planning) -> Result<Self> {
         let plan = |(step, number): (&Step, usize)| {
-            let label = format!("step {number} ({})", step.name());
+            let label = planning.label(step, number);
             let operation = steps::plan(step, planning).map_err(|failure| failure.within(&label))?;
             Ok((label, operation))
         };
@@ -49,7 +49,7 @@ pub struct Pipeline {
 
 impl Pipeline {
     pub fn plan(steps: &[Step], first_number: usize, planning: &Planning) -> Result<Self> {
-        check_order(steps, first_number)?;
+        check_order(steps, first_number, planning)?;
         let ends_in_outputs = steps.last().is_some_and(|last| last.outputs().next().is_some());
         Ok(Self {
             segment: Segment::plan(steps, first_number, planning)?,
@@ -76,7 +76,7 @@ impl Pipeline {
     }
 }
 
-fn check_order(steps: &[Step], first_number: usize) -> Result<()> {
+fn check_order(steps: &[Step], first_number: usize, planning: &Planning) -> Result<()> {
     for (at, step) in steps.iter().enumerate() {
         let later = &steps[at + 1..];
         let fault = match step {
@@ -88,7 +88,7 @@ fn check_order(steps: &[Step], first_number: usize) -> Result<()> {
             }
             _ => continue,
         };
-        return Err(Failure::new(format!("step {} ({}): {fault}", at + first_number, step.name())));
+        return Err(Failure::new(fault).within(&planning.label(step, at + first_number)));
     }
     Ok(())
 }

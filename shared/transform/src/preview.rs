@@ -11,12 +11,13 @@ use inlay_engine::schema::{Column, Schema, join};
 use inlay_lake::store::{LocalStore, Object};
 use inlay_lake::{Account, Error, Gather, Gathered, Job, Lake, Result};
 
-use crate::StepPlanner;
-use crate::across::gathered_steps;
+use crate::{StepPlanner, failure, within_job};
+use crate::across::{Stages, gathered_steps};
 use crate::pipeline::Pipeline;
 use crate::rehearsal::{Rehearsal, lock};
 use crate::rows::Rows;
 use crate::run::Run;
+use crate::steps::Planning;
 
 const SHOWN_ROWS: usize = 10;
 
@@ -54,11 +55,23 @@ pub struct Preview {
     pub first_rejects: Vec<Reject>,
 }
 
-/// Finds the mistakes that need no data, and reads the job's reference data.
+/// Finds the mistakes that show in the steps themselves.
+pub fn validate(lake: &Lake, job: &Job) -> Result<()> {
+    within_job(job, plan_dry(lake, job).map(drop))
+}
+
+/// Also finds those that show when the steps run on no rows, such as a function with too many arguments.
 pub fn check(lake: &Lake, job: &Job) -> Result<()> {
-    let planner = StepPlanner::default();
-    job.gathers().then(|| planner.stages(lake, job)).transpose()?;
-    Ok(planner.pipeline(lake, job, &mut job.rules(&[]).map_err(Error::Usage)?).map(drop)?)
+    let nothing = Object { url: String::new(), version: String::new(), size: 0, modified: Default::default() };
+    let origin = Origin { source: Arc::new(job.source(&nothing)), rows_before: 0 };
+    within_job(job, plan_dry(lake, job).and_then(|pipeline| pipeline.run(Rows::default(), &mut Run::new(&origin))))
+}
+
+fn plan_dry(lake: &Lake, job: &Job) -> failure::Result<Pipeline> {
+    let (planner, gathered) = (StepPlanner::default(), gathered_steps(job));
+    let planning = Planning { is_dry: true, ..planner.planning(lake, job) };
+    job.gathers().then(|| Stages::plan(lake, job, &planning)).transpose()?;
+    Pipeline::plan(&job.spec.steps[gathered..], gathered + 1, &planning)
 }
 
 /// Treats the sample as the first object of a new table.

@@ -25,6 +25,7 @@ use crate::tree::{Node, position};
 /// One reference may take this share of the memory.
 const MEMORY_SHARE: usize = 3;
 
+#[derive(Default)]
 pub struct Reference {
     objects: Vec<Object>,
     pub rows: Rows,

@@ -11,7 +11,7 @@ use inlay_engine::schema::FieldPath;
 use crate::failure::{Result, did_you_mean};
 use crate::tree::{self, Found, Layer, Node};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Rows {
     pub columns: Vec<Node>,
     /// For each row, the row of the input that it came from, in ascending order.

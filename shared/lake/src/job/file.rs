@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use inlay_engine::schema::{clean_name, nearest};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_saphyr::Spanned;
 
 use super::pattern::is_ignored;
@@ -25,6 +26,18 @@ struct JobsFile {
     database: Option<String>,
     #[schemars(with = "IndexMap<String, JobSpec>")]
     jobs: IndexMap<String, Spanned<JobSpec>>,
+}
+
+/// A second reading of the file, for where its steps are.
+#[derive(Deserialize)]
+struct Outline {
+    jobs: IndexMap<String, JobOutline>,
+}
+
+#[derive(Deserialize)]
+struct JobOutline {
+    #[serde(default)]
+    steps: Vec<Spanned<IgnoredAny>>,
 }
 
 #[derive(Debug, Clone)]
@@ -54,9 +67,14 @@ impl Jobs {
         let file: JobsFile = serde_saphyr::from_str_with_options(text, options)
             .map_err(|error| Error::Usage(with_suggestion(error.to_string())))?;
         let lake = resolve_folder(base, &file.lake)?;
+        let outlines = serde_saphyr::from_str::<Outline>(text).map(|outline| outline.jobs).unwrap_or_default();
         let prepare = |(name, spec): (String, Spanned<JobSpec>)| {
             let line = spec.referenced.line();
-            let job = prepare_job(&name, spec.value, base, &lake, file.database.as_deref());
+            let steps = outlines.get(&name).into_iter().flat_map(|outline| &outline.steps);
+            let job = prepare_job(&name, spec.value, base, &lake, file.database.as_deref()).map(|mut job| {
+                job.step_lines = steps.map(|step| step.referenced.line()).collect();
+                job
+            });
             job.map_err(|error| Error::Usage(format!("job `{name}`, from line {line}: {error}")))
         };
         let jobs = chain::link(file.jobs.into_iter().map(prepare).collect::<Result<_>>()?, &lake)?;

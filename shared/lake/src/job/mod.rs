@@ -48,6 +48,8 @@ pub struct Job {
     /// Holds the ledger, even if steps send all rows elsewhere.
     pub table: String,
     pub spec: JobSpec,
+    /// Where each step starts in the jobs file, if the job comes from one.
+    pub step_lines: Vec<u64>,
     /// One for each source. A table has none until [`Lake::locate_tables`](crate::Lake::locate_tables).
     patterns: Vec<Option<Pattern>>,
     /// Never a source, though it lies among them.
@@ -66,6 +68,7 @@ impl Job {
             table,
             patterns: patterns.map_err(Error::Usage)?,
             spec,
+            step_lines: Vec::new(),
             ignored_folder: None,
         };
         job.validate().map_err(Error::Usage)?;

@@ -6,19 +6,18 @@
 use std::sync::{Arc, LazyLock};
 
 use arrow::datatypes::{DataType, Field, Schema};
-use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::logical_expr::expr::{InList, ScalarFunction};
 use datafusion::logical_expr::simplify::SimplifyContext;
-use datafusion::logical_expr::{
-    Between, BinaryExpr, Cast, Expr, ExprSchemable, Operator, TryCast, cast, expr::InList, lit,
-};
+use datafusion::logical_expr::{Between, BinaryExpr, Cast, Expr, ExprSchemable, Operator, TryCast, cast, lit};
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::physical_expr::{PhysicalExpr, expressions as physical};
 use datafusion::prelude::SessionConfig;
 use datafusion::sql::sqlparser::ast::ExprWithAlias;
-use inlay_engine::schema::TIMESTAMP;
+use inlay_engine::schema::{TIMESTAMP, Type};
 
 use super::functions::Helper;
 use super::parse::Parsed;
@@ -45,13 +44,17 @@ pub fn compile(parsed: &Parsed, types: &[DataType]) -> std::result::Result<Compi
         Ok(compiled) => return Ok(compiled),
         Err(error) => error,
     };
-    let may_become =
-        |from: &DataType, to: &DataType| from.is_null() || (!from.is_nested() && from.is_string() != to.is_string());
+    let may_become = |from: &DataType, to: &DataType| {
+        from.is_null() || (!from.is_nested() && !to.is_nested() && from.is_string() != to.is_string())
+    };
+    let nested = [Type::array(Type::String), Type::map(Type::String)];
+    let scalars = [Type::String, Type::Double, Type::Timestamp, Type::BigInt, Type::Boolean];
+    let candidates: Vec<DataType> = scalars.iter().chain(&nested).map(Type::data_type).collect();
     let each_or_all = (0..types.len()).map(Some).chain([None]);
     for only in each_or_all {
-        for to in [DataType::Utf8, DataType::Float64, TIMESTAMP, DataType::Int64, DataType::Boolean] {
+        for to in &candidates {
             let retype = |(at, from): (usize, &DataType)| {
-                if only.is_none_or(|only| only == at) && may_become(from, &to) { to.clone() } else { from.clone() }
+                if only.is_none_or(|only| only == at) && may_become(from, to) { to.clone() } else { from.clone() }
             };
             let seen_as: Vec<DataType> = types.iter().enumerate().map(retype).collect();
             if let Some(Ok(compiled)) = (seen_as != types).then(|| compile_as(parsed, types, &seen_as)) {
@@ -118,6 +121,7 @@ fn adapt(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
             make_comparable([&mut **expr].into_iter().chain(list).collect(), schema)?
         }
         Expr::Between(Between { expr, low, high, .. }) => make_comparable(vec![expr, low, high], schema)?,
+        Expr::ScalarFunction(call) if is_absent_part(call, schema)? => return Ok(lit(ScalarValue::Null)),
         // Negation wraps, and subtraction can be told not to.
         Expr::Negative(inner) if inner.get_type(schema)?.is_integer() => {
             return Ok(lit(0i64) - std::mem::take(&mut **inner));
@@ -131,6 +135,17 @@ fn adapt(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
         _ => {}
     }
     Ok(expr)
+}
+
+/// Whether it picks a member or an element that no row has had yet.
+fn is_absent_part(call: &ScalarFunction, schema: &DFSchema) -> Result<bool> {
+    let ("get_field" | "array_element", [whole, part, ..]) = (call.name(), &call.args[..]) else { return Ok(false) };
+    let name = part.as_literal().and_then(|name| name.try_as_str()?);
+    Ok(match (whole.get_type(schema)?, name) {
+        (DataType::Struct(members), Some(name)) => members.find(name).is_none(),
+        (DataType::List(element), None) => element.data_type().is_null(),
+        (whole, _) => whole.is_null(),
+    })
 }
 
 fn is_number_or_text(expr: &Expr, schema: &DFSchema) -> Result<bool> {

@@ -26,7 +26,7 @@ impl Parsed {
     pub fn new(text: &str) -> Result<Self> {
         let parsed = DFParser::parse_sql_into_expr(text).map_err(|error| Failure::new(message(&error)))?;
         if let Some(alias) = parsed.alias {
-            return Err(Failure::new(format!("`{alias}` follows a complete expression; is an operator missing?")));
+            return Err(Failure::new(format!("leave out `AS {alias}`; `derive` names a column by its key")));
         }
         let (mut syntax, mut inputs) = (parsed.expr, Inputs(Vec::new()));
         if let ControlFlow::Break(failure) = syntax.visit(&mut inputs) {

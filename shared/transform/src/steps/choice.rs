@@ -133,6 +133,7 @@ pub fn plan(
     };
     match choices {
         ShortOr::Long(by_path) => Ok(Box::new(ResolveChoice(by_path.iter().map(action).collect::<Result<_>>()?))),
+        ShortOr::Short(Resolution::MatchCatalog(_)) if planning.is_dry => Ok(Box::new(Cast(Vec::new()))),
         ShortOr::Short(Resolution::MatchCatalog(name)) => {
             let name = name.as_deref().unwrap_or(planning.table);
             let table = planning.lake.catalog.table(name)?;

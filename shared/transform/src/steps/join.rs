@@ -32,6 +32,7 @@ pub struct Join {
 }
 
 /// The reference rows that have each key.
+#[derive(Default)]
 pub struct Index(foldhash::HashMap<Box<str>, Vec<u32>>);
 
 impl Index {
@@ -87,7 +88,8 @@ impl Join {
         if keys.is_empty() {
             return Err(Failure::new("`on` names no key"));
         }
-        let reference = planning.references.load(planning.lake, options)?;
+        let reference =
+            if planning.is_dry { Arc::default() } else { planning.references.load(planning.lake, options)? };
         let is_shared = |node: &&Node| {
             keys.iter().zip(&their_keys).any(|(ours, theirs)| ours == theirs && theirs.flat_name() == node.name())
         };

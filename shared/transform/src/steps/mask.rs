@@ -11,7 +11,7 @@ use inlay_engine::schema::FieldPath;
 use inlay_lake::job::steps::{self as spec, MaskMethod, ShortOr};
 use sha2::Sha256;
 
-use super::Operation;
+use super::{Operation, Planning};
 use crate::demands::{Demands, Hint};
 use crate::detect::Detector;
 use crate::failure::{Failure, Result};
@@ -35,7 +35,7 @@ struct Rule {
 pub struct Mask(Vec<Rule>);
 
 impl Mask {
-    pub fn new(masks: &IndexMap<FieldPath, ShortOr<MaskMethod, spec::Mask>>) -> Result<Self> {
+    pub fn new(masks: &IndexMap<FieldPath, ShortOr<MaskMethod, spec::Mask>>, planning: &Planning) -> Result<Self> {
         let rule = |(path, mask): (&FieldPath, &ShortOr<MaskMethod, spec::Mask>)| {
             let mask = match mask {
                 ShortOr::Short(method) => &spec::Mask { method: Some(*method), ..spec::Mask::default() },
@@ -43,14 +43,18 @@ impl Mask {
             };
             let known = mask.find.iter().map(|detail| Detector::of(*detail));
             let detectors = known.chain(mask.patterns.iter().map(|pattern| Detector::matching(pattern)));
-            Ok(Rule { path: path.clone(), method: Method::new(mask)?, detectors: detectors.collect::<Result<_>>()? })
+            Ok(Rule {
+                path: path.clone(),
+                method: Method::new(mask, planning)?,
+                detectors: detectors.collect::<Result<_>>()?,
+            })
         };
         masks.iter().map(rule).collect::<Result<_>>().map(Self)
     }
 }
 
 impl Method {
-    fn new(mask: &spec::Mask) -> Result<Self> {
+    fn new(mask: &spec::Mask, planning: &Planning) -> Result<Self> {
         let keeps_some = mask.keep_first.is_some() || mask.keep_last.is_some();
         let with = |default: &str| mask.with.clone().unwrap_or_else(|| default.to_owned());
         match (mask.method, keeps_some) {
@@ -63,7 +67,8 @@ impl Method {
             (Some(MaskMethod::Hash), false) => {
                 // Without a secret, a hash of a phone number is undone by trying them all.
                 let variable = mask.key_variable.as_deref().unwrap_or("INLAY_MASK_KEY");
-                let key = std::env::var(variable).ok().filter(|key| !key.is_empty());
+                let key =
+                    std::env::var(variable).ok().filter(|key| !key.is_empty()).or(planning.is_dry.then(String::new));
                 let key =
                     key.ok_or_else(|| Failure::new(format!("`hash` needs a secret key; set the variable {variable}")))?;
                 Ok(Self::Hash(Box::new(Hmac::new_from_slice(key.as_bytes())?)))

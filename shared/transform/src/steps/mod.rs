@@ -47,6 +47,18 @@ pub struct Planning<'a> {
     pub table: &'a str,
     /// The job's ways of reading text, without its declarations.
     pub reading: Arc<Rules>,
+    /// Where each step of the list starts in the jobs file, if that is known.
+    pub lines: &'a [u64],
+    /// The steps are only being checked, so nothing outside the jobs file is consulted.
+    pub is_dry: bool,
+}
+
+impl Planning<'_> {
+    /// `number` counts from 1.
+    pub fn label(&self, step: &Step, number: usize) -> String {
+        let line = self.lines.get(number - 1).map_or(String::new(), |line| format!(", line {line}"));
+        format!("step {number} ({}{line})", step.name())
+    }
 }
 
 fn needs_scope() -> Failure {
@@ -75,7 +87,7 @@ pub fn plan(step: &Step, planning: &Planning) -> Result<Box<dyn Operation>> {
         Step::SplitFields(split) => Box::new(split::Split::by_fields(split, planning)?),
         Step::Route(routes) => Box::new(split::Split::by_routes(routes, planning)?),
         Step::Join(options) => Box::new(join::Join::new(options, planning)?),
-        Step::Mask(masks) => Box::new(mask::Mask::new(masks)?),
+        Step::Mask(masks) => Box::new(mask::Mask::new(masks, planning)?),
         Step::Sample(options) => Box::new(sample::Sample::new(options, planning)?),
         Step::Union(_) | Step::Distinct(_) | Step::Aggregate(_) | Step::Sort(_) | Step::Sql(_) => {
             return Err(needs_scope());

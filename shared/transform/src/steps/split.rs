@@ -61,7 +61,8 @@ impl Split {
     fn new(outputs: &IndexMap<String, NamedOutput>, shares: Vec<Share>, planning: &Planning) -> Result<Self> {
         let branch = |((name, output), share): ((&String, &NamedOutput), Share)| {
             let (label, table) = (format!("output `{name}`"), output.table_name(name));
-            let pipeline = Pipeline::plan(&output.steps, 1, &Planning { table: &table, ..planning.clone() });
+            let pipeline =
+                Pipeline::plan(&output.steps, 1, &Planning { table: &table, lines: &[], ..planning.clone() });
             Ok(Branch { pipeline: pipeline.map_err(|failure| failure.within(&label))?, label, share })
         };
         outputs.iter().zip(shares).map(branch).collect::<Result<_>>().map(Self)

@@ -7,7 +7,7 @@ mod node;
 
 use arrow::buffer::NullBuffer;
 use inlay_engine::cast::BadRow;
-use inlay_engine::schema::{ELEMENT, FieldPath};
+use inlay_engine::schema::{ELEMENT, FieldPath, clean_name};
 
 pub use self::layer::Layer;
 pub use self::node::Node;
@@ -167,6 +167,20 @@ fn edit(
     edit(&mut contents, &path[1..], deeper, change)?;
     level[at] = level[at].with_nested_values(own.close(name, contents)?)?;
     Ok(())
+}
+
+/// Makes the members of structs, at every depth, follow the rule for column names.
+pub fn clean_members(node: Node) -> Result<Node> {
+    let Some((layer, contents)) = Layer::open(&node)?.filter(|(_, contents)| !contents.is_empty()) else {
+        return Ok(node);
+    };
+    let clean = |(inner, number): (Node, usize)| {
+        let name = Some(clean_name(inner.name())).filter(|name| !name.is_empty());
+        Ok(clean_members(inner)?.named(&name.unwrap_or_else(|| format!("column_{number}"))))
+    };
+    let mut cleaned = Vec::new();
+    append_distinct(&mut cleaned, contents.into_iter().zip(1..).map(clean).collect::<Result<_>>()?);
+    layer.close(node.name(), cleaned)
 }
 
 /// Gives each node the name that it asks for, or that name with `_2`, `_3` if an earlier node has it.

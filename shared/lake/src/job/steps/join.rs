@@ -6,7 +6,7 @@ use inlay_engine::schema::{FieldPath, clean_name};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Paths, ShortOr, Step, TypeSpelling, every_step};
+use super::{Paths, Resolution, ShortOr, Step, TypeSpelling, every_step};
 use crate::Result;
 use crate::job::Pattern;
 
@@ -106,7 +106,11 @@ pub(in crate::job) fn reference_tables(steps: &[Step]) -> Vec<String> {
         ShortOr::Short(_) => None,
         ShortOr::Long(named) => Some(clean_name(&named.table)),
     });
-    tables.collect()
+    let matched = every_step(steps).into_iter().filter_map(|step| match step {
+        Step::ResolveChoice(ShortOr::Short(Resolution::MatchCatalog(table))) => table.clone(),
+        _ => None,
+    });
+    tables.chain(matched).collect()
 }
 
 /// Makes the steps' relative paths absolute.

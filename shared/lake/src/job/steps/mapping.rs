@@ -1,6 +1,6 @@
 //! The two steps whose items are spelled as in Glue's scripts.
 
-use inlay_engine::schema::{FieldPath, Type, nearest};
+use inlay_engine::schema::{FieldPath, Type, clean_name, nearest};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -65,7 +65,7 @@ impl TryFrom<String> for Resolution {
             ("project", Some(ty)) => ty.parse().map(Self::Project),
             ("make_cols", None) => Ok(Self::MakeCols),
             ("make_struct", None) => Ok(Self::MakeStruct),
-            ("match_catalog", table) => Ok(Self::MatchCatalog(table.map(str::to_owned))),
+            ("match_catalog", table) => Ok(Self::MatchCatalog(table.map(clean_name))),
             _ => {
                 let meant = nearest(action, RESOLUTIONS).unwrap_or(RESOLUTIONS[0]);
                 Err(format!("`{text}` doesn't resolve a choice; did you mean `{meant}`?"))
