@@ -1,0 +1,64 @@
+"""Joins with reference data."""
+
+import pytest
+
+TRIPS = "id,plane,year\n1,A,2020\n2,B,2021\n3,,2022\n4,Z,2023\n"
+PLANES = "plane,year,seats\nA,1999,10\nB,2001,20\nB,2002,21\n,1900,0\n"
+
+
+@pytest.mark.parametrize(
+    ("how", "expected"),
+    [
+        ("inner", [(1, 10), (2, 20), (2, 21)]),
+        ("left", [(1, 10), (2, 20), (2, 21), (3, None), (4, None)]),
+        ("semi", [(1, None), (2, None)]),
+        ("anti", [(3, None), (4, None)]),
+    ],
+)
+def test_kinds_of_join(project, how, expected):
+    project.write("planes.csv", PLANES)
+    rows = project.load(TRIPS, f"- join: {{with: planes.csv, on: plane, how: {how}}}")
+    assert [(row["id"], row.get("seats")) for row in rows] == expected
+    assert project.report["rows_removed"] == 4 - len({trip for trip, _ in expected})
+
+
+def test_the_shared_key_appears_once_and_clashing_names_are_both_kept(project):
+    project.write("planes.csv", PLANES)
+    rows = project.load(TRIPS, "- join: {with: planes.csv, on: plane}")
+    assert rows[0] == {"id": 1, "plane": "A", "year": 2020, "year_2": 1999, "seats": 10}
+    assert project.report["tallies"] == {"rows removed because a join found no match": 2}
+
+
+def test_keys_may_be_several_nested_differently_named_and_differently_typed(project):
+    project.write("ref/a.json", [{"pid": "7", "at": "x", "v": 1}, {"pid": "7", "at": "y", "v": 2}])
+    project.write("ref/b.json", [{"pid": "007", "at": "y", "v": 3.5}])
+    rows = project.load([{"p": {"id": 7}, "at": "y"}], "- join: {with: ref/, on: {p.id: pid, at: at}, prefix: ref_}")
+    assert rows == [{"p": {"id": 7}, "at": "y", "ref_pid": "7", "ref_v": 2.0}]
+
+
+def test_a_partitioned_table_can_be_the_reference(project):
+    project.write("planes.csv", PLANES)
+    assert project.command("convert", "planes.csv", "lake", "--partition-by", "plane").returncode == 0
+    rows = project.load(TRIPS, "- join: {with: {table: planes}, on: plane}\n- select: [id, seats]")
+    assert rows == [{"id": 1, "seats": 10}, {"id": 2, "seats": 20}, {"id": 2, "seats": 21}]
+
+
+def test_the_reference_has_its_own_ways_of_reading(project):
+    project.write("codes.txt", "A|1.50\n")
+    steps = '- join: {with: codes.txt, on: plane, read: {delimiter: "|", header: [plane, fee]}, columns: {fee: string}}'
+    assert project.load(TRIPS, steps)[0]["fee"] == "1.50"
+
+
+@pytest.mark.parametrize(
+    ("reference", "message"),
+    [
+        (None, "no reference data matches"),
+        ("planes,seats\nA,1\n", "did you mean `planes`?"),
+        ("plane,seats\nA,1\nB,2\nC,3\nD,4,extra\n", "line 5"),
+    ],
+)
+def test_faulty_reference_data_loads_nothing(project, reference, message):
+    if reference:
+        project.write("planes.csv", reference)
+    assert project.load(TRIPS, "- join: {with: planes.csv, on: plane}", status=1) is None
+    assert message in project.report["failures"][0]["message"]
