@@ -117,6 +117,14 @@ impl<'a> Reader<'a> {
             return self.embedded_json(column, cells);
         }
         if column.rule != Rule::Inferred && self.reading_of(column).is_none() && column.format.is_none() {
+            // Plain whole numbers, the usual case, need no search for a reading.
+            let mut plain = Column::new("", column.ty.clone());
+            if plain.ty.data_type().is_integer()
+                && let Ok(array) = self.attempt(&mut plain, cells.clone())?
+            {
+                column.wide |= plain.wide;
+                return Ok(array);
+            }
             column.reading = self.find_reading(column, cells.clone());
         }
         loop {

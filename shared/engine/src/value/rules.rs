@@ -22,6 +22,8 @@ pub struct Rules {
     /// Paths whose text holds JSON, to be read as if it were nested in place.
     pub unboxed: HashSet<String>,
     declared: IndexMap<String, Column>,
+    /// The declared paths by flat name, since a header such as `ship.to` is one column, though it reads like a path.
+    dotted: IndexMap<String, Column>,
 }
 
 impl Rules {
@@ -41,9 +43,8 @@ impl Rules {
             }
         }
         let column = Column::declared(path.flat_name(), ty, format);
-        // A header such as `ship.to` is one column, though it reads like a path.
         if path.arrays() == 0 {
-            self.declared.entry(path.flat_name()).or_insert_with(|| column.clone());
+            self.dotted.entry(path.flat_name()).or_insert_with(|| column.clone());
         }
         self.declared.entry(path.to_string()).or_insert(column);
         Ok(())
@@ -55,7 +56,8 @@ impl Rules {
     }
 
     pub(crate) fn impose_at(&self, path: &str, column: &mut Column) {
-        if let Some(declared) = self.declared.get(path) {
+        let is_dotted = || column.spellings.iter().any(|spelling| spelling.contains('.'));
+        if let Some(declared) = self.declared.get(path).or_else(|| self.dotted.get(path).filter(|_| is_dotted())) {
             column.impose(declared);
         }
     }
