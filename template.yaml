@@ -45,6 +45,11 @@ Parameters:
     Description: A KMS key for all that is written to the lake. Empty for the bucket's own encryption.
     AllowedPattern: "(arn:[^:]+:kms:.+:key/.+)?"
     Default: ""
+  MaskKey:
+    Type: String
+    NoEcho: true
+    Description: The secret key of a `mask` step's hashes. Changing it changes every hash.
+    Default: ""
   Architecture:
     Type: String
     AllowedValues: [x86_64, arm64]
@@ -97,6 +102,7 @@ Globals:
         INLAY_DATABASE: !Ref Database
         INLAY_PREFIX: !Ref SourcePrefix
         INLAY_KMS_KEY: !Ref KmsKeyArn
+        INLAY_MASK_KEY: !Ref MaskKey
         INLAY_ROUTED: "true"
 
 Resources:

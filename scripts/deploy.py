@@ -53,7 +53,10 @@ def deployed_parameters(cloudformation: Any, name: str) -> dict[str, str]:
         if "does not exist" in str(error):
             return {}
         raise
-    return {entry["ParameterKey"]: entry["ParameterValue"] for entry in deployed.get("Parameters", [])}
+    values = {entry["ParameterKey"]: entry["ParameterValue"] for entry in deployed.get("Parameters", [])}
+    # CloudFormation shows a secret as stars. Left unstated, it keeps its value.
+    values.pop("MaskKey", None)
+    return values
 
 
 def database_exists(glue: Any, name: str) -> bool:

@@ -23,7 +23,7 @@ struct JobPlan<'a> {
     schedule: Option<&'a str>,
     reads: Vec<String>,
     /// The tables that it looks up, each with its database if that is not the lake's.
-    looks_up: Vec<(Option<&'a str>, &'a str)>,
+    looks_up: Vec<(Option<&'a str>, String)>,
     /// A name that ends in `*` stands for all that start so.
     tables: Vec<String>,
 }
@@ -44,6 +44,7 @@ pub fn plan(file: &str) -> Result<Status> {
 fn plan_job(job: &Job) -> Result<JobPlan<'_>> {
     let reads = [job.prefixes(), job.reference_prefixes()].concat();
     reads.iter().try_for_each(|prefix| require_s3(&format!("a source of job `{}`", job.name), prefix))?;
+    let sources = job.spec.from.tables().map(|source| (source.database.as_deref(), source.table.clone()));
     Ok(JobPlan {
         name: &job.name,
         function: job.function().to_string(),
@@ -51,7 +52,7 @@ fn plan_job(job: &Job) -> Result<JobPlan<'_>> {
         removes: job.removes(),
         schedule: job.schedule(),
         reads,
-        looks_up: job.spec.from.tables().map(|source| (source.database.as_deref(), &*source.table)).collect(),
+        looks_up: sources.chain(job.reference_tables().into_iter().map(|table| (None, table))).collect(),
         tables: job.table_prefixes(),
     })
 }

@@ -108,7 +108,16 @@ def test_a_function_may_read_all_the_sources_of_its_tables(derive):
 
 def test_a_scheduled_job_gets_a_schedule_and_no_rule():
     source = Prefix("landing", "a/")
-    job = Job("daily", "remap", triggers=[], removes=False, schedule="rate(1 day)", reads=[source], tables=["daily"])
+    job = Job(
+        "daily",
+        "remap",
+        triggers=[],
+        removes=False,
+        schedule="rate(1 day)",
+        reads=[source],
+        looks_up=[],
+        tables=["daily"],
+    )
     template = stack.for_jobs(Plan(Prefix("curated", ""), "analytics", [job]), "s3://curated/jobs.yaml")
     assert routes(template) == []
     assert events_of(template, "Remap") == [("rate(1 day)", {"job": "daily"})]
