@@ -58,6 +58,8 @@ pub enum Command {
         #[arg(long, value_name = "NAME")]
         job: Option<String>,
     },
+    /// Print the JSON Schema of the jobs file, for editors
+    Schema,
     /// List a lake's tables, or show one's columns and partitions
     Describe { lake: String, table: Option<String> },
     /// Run a SQL query over a lake's tables

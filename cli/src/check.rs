@@ -5,7 +5,7 @@ use std::sync::Arc;
 use inlay_engine::schema::{Column, Schema};
 use inlay_lake::job::{JobSpec, Sources, resolve_source};
 use inlay_lake::store::Object;
-use inlay_lake::{Error, Job, Lake, Result};
+use inlay_lake::{Error, Job, Jobs, Lake, Result};
 use inlay_transform::preview::{self, Preview, Stage, TablePreview};
 use serde_json::{Value, json};
 
@@ -47,9 +47,14 @@ pub fn check(file: &str, sample: Option<&str>, only: Option<&str>, common: &Comm
     })
 }
 
+pub fn print_schema() -> Status {
+    print(&format!("{:#}", Jobs::json_schema()));
+    Status::Done
+}
+
 /// A folder or a glob stands for its first object.
 fn find_sample(lake: &Lake, place: &str) -> Result<Object> {
-    let spec = JobSpec { from: Sources(vec![resolve_source("", place)?]), ..JobSpec::default() };
+    let spec = JobSpec { from: Sources::files(resolve_source("", place)?), ..JobSpec::default() };
     let (objects, _) = lake.list_sources(&Job::new("sample", spec)?)?;
     objects.into_iter().next().ok_or_else(|| Error::Usage(format!("no file matches {place}")))
 }

@@ -49,6 +49,7 @@ fn dispatch(Arguments { command, common }: &Arguments) -> Result<Status> {
         Command::Convert(convert) => load::convert(convert, common),
         Command::Run { jobs, job } => load::run(jobs, job.as_deref(), common),
         Command::Check { jobs, sample, job } => check::check(jobs, sample.as_deref(), job.as_deref(), common),
+        Command::Schema => Ok(check::print_schema()),
         Command::Replay(target) => load::replay(target, common),
         Command::Rebuild(target) => load::rebuild(target, common),
         Command::Sweep { lake } => load::sweep(lake, common),

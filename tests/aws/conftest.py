@@ -28,7 +28,7 @@ class Account:
     def function(self, name, jobs=None, **settings):
         """Starts a function on a jobs file, or without one on the folders under incoming/."""
         if jobs:
-            text = yaml.safe_dump({"lake": self.lake, "database": self.database, "jobs": jobs})
+            text = yaml.safe_dump({"lake": self.lake, "database": self.database, "jobs": jobs}, sort_keys=False)
             defaults = {"INLAY_JOBS": self.url(self.upload("jobs.yaml", text))}
         else:
             defaults = {"INLAY_LAKE": self.lake, "INLAY_DATABASE": self.database, "INLAY_PREFIX": "incoming/"}

@@ -98,6 +98,10 @@ def test_a_header_that_looks_like_a_path_is_found(project):
     assert project.load("id,Ship.To\n1,1.50\n", steps) == [{"id": 1, "zip": "1.50"}]
 
 
+def test_a_nested_field_is_not_confused_with_the_column_that_it_would_flatten_to(project):
+    assert project.load([{"u": {"id": "1"}, "u_id": "x"}], "- cast: {u.id: int}") == [{"u": {"id": 1}, "u_id": "x"}]
+
+
 def test_renaming_onto_a_column_merges_them_and_never_overwrites(project):
     assert project.load([{"old": 1}, {"new": 2}, {"old": 3, "new": 4}], "- rename: {old: new}", status=3) == [
         {"new": 1},
@@ -199,7 +203,11 @@ def test_the_source_is_available_as_columns(project):
     """
     project.load("n,pad\n" + "".join(f"{n},{'x' * 50}\n" for n in range(1, 20_001)), steps)
     source = project.folder / "in/a.csv"
-    found = "select distinct file, version <> '' as versioned, floor(epoch(modified)) as modified, n = _source_row as numbered from t"
+    found = """
+        select distinct file, version <> '' as versioned, floor(epoch(modified)) as modified,
+            n = _source_row as numbered
+        from t
+    """
     assert project.query(found) == [
         {"file": str(source), "versioned": True, "modified": int(source.stat().st_mtime), "numbered": True}
     ]

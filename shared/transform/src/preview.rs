@@ -11,13 +11,13 @@ use inlay_engine::schema::{Column, Schema, join};
 use inlay_lake::store::{LocalStore, Object};
 use inlay_lake::{Account, Error, Gather, Gathered, Job, Lake, Result};
 
-use crate::{StepPlanner, failure, within_job};
 use crate::across::{Stages, gathered_steps};
 use crate::pipeline::Pipeline;
 use crate::rehearsal::{Rehearsal, lock};
 use crate::rows::Rows;
 use crate::run::Run;
 use crate::steps::Planning;
+use crate::{StepPlanner, failure, within_job};
 
 const SHOWN_ROWS: usize = 10;
 

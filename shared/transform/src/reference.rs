@@ -3,31 +3,30 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use arrow::array::{RecordBatch, StringArray};
+use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use indexmap::IndexMap;
 use inlay_engine::cast::conform_batch;
 use inlay_engine::convert::{Origin, Transform, Transformed};
 use inlay_engine::options::ReadOptions;
-use inlay_engine::schema::{Column, FieldPath, fields_of, join};
-use inlay_engine::write::read_rows;
+use inlay_engine::schema::{FieldPath, fields_of};
 use inlay_lake::job::steps::{Join, ReferenceTable, ShortOr, TypeSpelling, every_step};
-use inlay_lake::job::{JobSpec, Pattern, Sources, Step, TableSource, table_name};
+use inlay_lake::job::{JobSpec, Sources, Step, TableSource, table_name};
 use inlay_lake::store::Object;
 use inlay_lake::{Error, Job, Lake};
 
-use crate::failure::{Failure, Result, did_you_mean};
+use crate::failure::{Failure, Result};
 use crate::rehearsal::{Rehearsal, lock};
-use crate::rows::{Rows, batch_of};
+use crate::rows::Rows;
 use crate::steps::Index;
-use crate::tree::{Node, position};
 
 /// One reference may take this share of the memory.
 const MEMORY_SHARE: usize = 3;
 
 #[derive(Default)]
 pub struct Reference {
-    objects: Vec<Object>,
+    /// The URL and version of each object that the rows come from.
+    versions: Vec<(String, String)>,
     pub rows: Rows,
     pub index: Index,
 }
@@ -41,12 +40,13 @@ impl References {
         let job = reading_job(lake, &join.with, &join.read, &join.columns)?;
         let objects = list(lake, &job)?;
         let (mut known, name) = (lock(&self.0), serde_json::to_string(&(&job.spec, &join.on))?);
+        let versions: Vec<_> = objects.iter().map(|object| (object.url.clone(), object.version.clone())).collect();
         // The old rows are freed before the new ones are read.
-        let reference = match known.remove(&name).filter(|known| known.objects == objects) {
+        let reference = match known.remove(&name).filter(|known| known.versions == versions) {
             Some(unchanged) => unchanged,
             None => {
                 let rows = read(lake, &job, &objects)?;
-                Arc::new(Reference { index: Index::of(&rows, join)?, rows, objects })
+                Arc::new(Reference { index: Index::of(&rows, join)?, rows, versions })
             }
         };
         known.insert(name, reference.clone());
@@ -63,31 +63,25 @@ pub fn reading_job(
 ) -> Result<Job> {
     let from = match with {
         ShortOr::Short(files) => ShortOr::Short(files.clone()),
-        ShortOr::Long(named) => match lake.catalog.table(&table_name(&named.table)?)? {
-            Some(entry) => ShortOr::Long(TableSource {
-                table: entry.name,
-                location: Some(Pattern::escape(&entry.location)),
-                ..TableSource::default()
-            }),
-            None => {
-                let hint = did_you_mean(&named.table, lake.catalog.table_names()?.iter().map(String::as_str));
-                return Err(Error::Permanent(format!("the catalog has no table `{}`{hint}", named.table)).into());
-            }
-        },
+        ShortOr::Long(named) => {
+            ShortOr::Long(TableSource { table: table_name(&named.table)?, ..TableSource::default() })
+        }
     };
-    Ok(Job::new(
-        "reference",
-        JobSpec { from: Sources(vec![from]), read: read.clone(), columns: columns.clone(), ..JobSpec::default() },
-    )?)
+    let spec =
+        JobSpec { from: Sources(vec![from]), read: read.clone(), columns: columns.clone(), ..JobSpec::default() };
+    Ok(lake.locate_tables(&Job::new("reference", spec)?)?)
 }
 
 /// The objects of a [`reading_job`]. A table may be empty, but a path that matches nothing is a mistake.
 pub fn list(lake: &Lake, job: &Job) -> Result<Vec<Object>> {
     let (objects, _) = lake.list_sources(job)?;
-    if objects.is_empty() && job.spec.from.tables().next().is_none() {
-        return Err(Error::Permanent(format!("no reference data matches {}", job.spec.from)).into());
-    }
-    Ok(objects)
+    let fault = match job.spec.from.tables().next() {
+        _ if !objects.is_empty() => return Ok(objects),
+        Some(source) if lake.catalog.table(&source.table)?.is_some() => return Ok(objects),
+        Some(source) => format!("the catalog has no table `{}`; load it first", source.table),
+        None => format!("no reference data matches {}", job.spec.from),
+    };
+    Err(Error::Permanent(fault).into())
 }
 
 /// Those of all the data that a job's steps read.
@@ -98,26 +92,20 @@ pub fn all_objects(lake: &Lake, job: &Job) -> Result<Vec<Object>> {
     Ok(listed.collect::<Result<Vec<_>>>()?.concat())
 }
 
-/// The batches read so far.
+/// Takes the place of steps, and keeps the batches that it is given.
 struct Collector {
     batches: Mutex<Vec<RecordBatch>>,
     most_bytes: usize,
 }
 
-impl Collector {
-    fn push(&self, batch: RecordBatch) -> std::result::Result<(), String> {
+impl Transform for Collector {
+    fn apply(&self, batch: RecordBatch, _: &Origin) -> std::result::Result<Transformed, String> {
         let mut batches = lock(&self.batches);
         if batches.iter().chain([&batch]).map(RecordBatch::get_array_memory_size).sum::<usize>() > self.most_bytes {
             return Err("the reference data takes over a third of the memory; raise it, or join a smaller table".into());
         }
         batches.push(batch);
-        Ok(())
-    }
-}
-
-impl Transform for Collector {
-    fn apply(&self, batch: RecordBatch, _: &Origin) -> std::result::Result<Transformed, String> {
-        self.push(batch).map(|()| Transformed::default())
+        Ok(Transformed::default())
     }
 
     fn hides_records(&self) -> bool {
@@ -125,28 +113,9 @@ impl Transform for Collector {
     }
 }
 
+/// A bad record fails the join: without it, the rows that it should match would be removed unnoticed.
 fn read(lake: &Lake, job: &Job, objects: &[Object]) -> Result<Rows> {
     let collector = Arc::new(Collector { batches: Mutex::default(), most_bytes: lake.options.memory / MEMORY_SHARE });
-    let (parquet, text): (Vec<_>, Vec<_>) =
-        objects.iter().cloned().partition(|object| object.url.ends_with(".parquet"));
-    let mut columns = read_text(lake, job, &text, &collector)?;
-    for object in &parquet {
-        read_parquet(lake, job, object, &collector).map_err(|failure| failure.within(&object.url))?;
-    }
-    let batches = std::mem::take(&mut *lock(&collector.batches));
-    for batch in &batches {
-        join(
-            &mut columns,
-            &batch.schema_ref().fields().iter().map(|field| Column::from_field(field)).collect::<Vec<_>>(),
-        );
-    }
-    let schema = Arc::new(Schema::new(fields_of(&columns)));
-    let batches = batches.into_iter().map(|batch| conform_batch(&batch, &schema));
-    Ok(Rows::of(&arrow::compute::concat_batches(&schema, &batches.collect::<inlay_engine::Result<Vec<_>>>()?)?))
-}
-
-/// A bad record fails the join: without it, the rows that it should match would be removed unnoticed.
-fn read_text(lake: &Lake, job: &Job, objects: &[Object], collector: &Arc<Collector>) -> Result<Vec<Column>> {
     let start_again = |position: usize| lock(&collector.batches).retain(|_| position > 0);
     let rehearsal = Rehearsal { lake, job, objects, on_open: &start_again, files: Mutex::default() };
     let converted = rehearsal.run(job.rules(&[]).map_err(Failure::new)?, collector.clone())?;
@@ -157,18 +126,8 @@ fn read_text(lake: &Lake, job: &Job, objects: &[Object], collector: &Arc<Collect
         });
         outcome.map_err(|error| Failure::from(error).within(&object.url))?;
     }
-    Ok(converted.learned.columns)
-}
-
-fn read_parquet(lake: &Lake, job: &Job, object: &Object, collector: &Collector) -> Result<()> {
-    for batch in read_rows(lake.store.download(object)?, None).map_err(Error::from)? {
-        let mut rows = Rows::of(&batch.map_err(Error::from)?);
-        for (name, value) in job.constants(&object.url) {
-            let values: StringArray =
-                std::iter::repeat_n(Some(&value).filter(|value| !value.is_empty()), rows.len()).collect();
-            rows.columns.extend(position(&rows.columns, &name).is_none().then(|| Node::new(&name, Arc::new(values))));
-        }
-        collector.push(batch_of(&rows.columns, rows.len())?).map_err(Error::Permanent)?;
-    }
-    Ok(())
+    let schema = Arc::new(Schema::new(fields_of(&converted.learned.columns)));
+    let batches = std::mem::take(&mut *lock(&collector.batches));
+    let batches = batches.into_iter().map(|batch| conform_batch(&batch, &schema));
+    Ok(Rows::of(&arrow::compute::concat_batches(&schema, &batches.collect::<inlay_engine::Result<Vec<_>>>()?)?))
 }

@@ -1,6 +1,7 @@
 //! Runs the engine over some objects without writing anything, for reference data and for previews.
 
 use std::io::{self, Read, Write};
+use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use inlay_engine::Rules;
@@ -54,8 +55,11 @@ impl Rehearsal<'_> {
 impl Host for Rehearsal<'_> {
     fn open(&self, source: usize) -> io::Result<Box<dyn Read + Send>> {
         (self.on_open)(source);
-        let object = &self.objects[source];
-        Ok(self.lake.store.read(object, 0..object.size)?)
+        self.open_range(source, 0..self.objects[source].size)
+    }
+
+    fn open_range(&self, source: usize, range: Range<u64>) -> io::Result<Box<dyn Read + Send>> {
+        Ok(self.lake.store.read(&self.objects[source], range)?)
     }
 
     fn table(&self, name: &str) -> io::Result<TableSetup> {

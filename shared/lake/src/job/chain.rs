@@ -24,8 +24,7 @@ impl Lake {
                 _ => {}
             }
         }
-        let located = Job::new(&job.name, spec)?;
-        Ok(Job { ignored_folder: job.ignored_folder.clone(), ..located })
+        job.with_spec(spec)
     }
 
     fn locate(&self, source: &mut TableSource) -> Result<()> {
@@ -133,5 +132,5 @@ fn follow_paths(job: &Job, tables: &[String], lake: &str) -> Result<Job> {
             follow(source, table);
         }
     }
-    Job::new(&job.name, spec).map_err(|error| Error::Usage(format!("job `{}`: {error}", job.name)))
+    job.with_spec(spec).map_err(|error| Error::Usage(format!("job `{}`: {error}", job.name)))
 }

@@ -75,6 +75,12 @@ impl Job {
         Ok(job)
     }
 
+    /// The same job, with more known about its sources.
+    fn with_spec(&self, spec: JobSpec) -> Result<Self> {
+        let (step_lines, ignored_folder) = (self.step_lines.clone(), self.ignored_folder.clone());
+        Ok(Self { step_lines, ignored_folder, ..Self::new(&self.name, spec)? })
+    }
+
     /// For a lake that lies inside the folder being converted.
     pub fn beside_lake(self, lake: &str) -> Self {
         let holds_a_source = self.patterns().any(|pattern| pattern.root().starts_with(lake));
