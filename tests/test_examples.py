@@ -1,0 +1,208 @@
+"""Each folder of examples/ gives the tables that DuckDB works out from the same files."""
+
+import json
+import shutil
+import subprocess
+from contextlib import chdir
+
+import duckdb
+import jsonschema
+import pytest
+import yaml
+from aws.conftest import account  # noqa: F401
+from aws.envelopes import eventbridge, sqs
+
+from scripts import ROOT
+
+HISTORY = """
+    select m.start_date, p.*, o.id as org_id, o.name as org_name, o.seats as org_seats
+    from 'memberships.json' m
+    join 'persons.json' p on m.person_id = p.id join 'organizations.json' o on m.organization_id = o.id
+"""
+PLAYERS = """
+    read_json('players.json', columns = {player: 'json', address: 'json', purchases: 'struct(sku text, price text)[]'})
+"""
+
+# By example, a query of the lake and the query of the source files that it must equal.
+EXPECTED = {
+    "monthly-csv": {
+        "from trips": """
+            select dispatching_base_num as base, pickup_date as pickup_at, locationid as location_id from 'trips/*.csv'
+        """,
+    },
+    "clean-charges": {
+        "from charges": """
+            select c0 as drg, {id: c1::bigint, name: c2, city: c3, state: c4, zip: c5} as provider, c6 as rr,
+                {covered: money(c8), total_pay: money(c9), medicare_pay: money(c10)} as charges
+            from read_csv('charges.csv', all_varchar = true) t(c0, c1, c2, c3, c4, c5, c6, c7, c8, c9, c10)
+            where try_cast(c1 as bigint) is not null
+        """,
+    },
+    "weekend-events": {
+        "from weekend_events": """
+            select id::bigint as id, actor.login as actor, repo.name as repo, org.login as org,
+                created_at::timestamp as created_at, year(created_at)::int as year, month(created_at)::int as month,
+                day(created_at)::int as day, type
+            from read_json('events/**/*.json', union_by_name = true) where dayname(created_at) like 'S%'
+        """,
+    },
+    "join-and-relationalize": {
+        "from history": HISTORY,
+        "from history_by_org": HISTORY,
+        "select * exclude (contact_details, links) from hist_root": f"""
+            select * exclude (contact_details, links) from ({HISTORY})
+        """,
+        """
+        select start_date, index, contact_details_val_value as value
+        from hist_root r join hist_root_contact_details c on r.contact_details = c.id
+        """: f"""
+            select start_date, (generate_subscripts(contact_details, 1) - 1)::int as index,
+                unnest(contact_details).value as value
+            from ({HISTORY})
+        """,
+        "select start_date, links_val_url as url from hist_root r join hist_root_links c on r.links = c.id": f"""
+            select start_date, unnest(links).url as url from ({HISTORY})
+        """,
+    },
+    "enrich-stream": {
+        "from processed_data": """
+            select uuid, device_id, t.track_id, activity_type, track_name, artist_name
+            from 'raw/**/*.json' p join 'reference/tracks.json' t on p.track_id = t.track_id::bigint
+        """,
+    },
+    "retype-orders": {
+        "from orders": """
+            select order_id, customer_id, essential_item, timestamp, zipcode::bigint as zip
+            from read_csv('orders.csv', types = {essential_item: 'text'})
+        """,
+    },
+    "refine-logs": {
+        "from refined": """
+            select uid as user_id, act as action, ts::timestamptz::timestamp as ts
+            from read_json('raw/*.json', columns = {uid: 'text', act: 'text', ts: 'text'})
+        """,
+    },
+    "json-in-string": {
+        "select id, unnest(fixedproperties, recursive := true), lastupdated from devices": """
+            select id, box ->> 'Model' as model, (box ->> 'Ports')::bigint as ports, box ->> '$.Site.City' as city,
+                epoch_ms(lastupdated) as lastupdated
+            from (select *, try_cast(fixedproperties as json) as box from 'devices.json')
+            where box is not null or fixedproperties is null
+        """,
+    },
+    "exclude-and-split": {
+        "from clicks": "from 'clicks.csv' where coalesce(imp_click_campaign_id, 0) not in (9247, 9285)",
+        "from adults": "from 'people.csv' where age > 21",
+        "from youths": "from 'people.csv' where age <= 21 or age is null",
+    },
+    "fallback-column": {
+        "from goals": """
+            select *, if(length(description) > 0, description, goal_name) as label
+            from read_json('goals/*.json', union_by_name = true)
+        """,
+    },
+    "partition-by-date": {
+        "from readings": """
+            select sensor, value, filename[-13:-10] as year, filename[-9:-8] as month, filename[-7:-6] as day
+            from read_json('readings/*.json', filename = true)
+        """,
+        "from sales": """
+            select *, strftime(sold_on, '%Y') as year, strftime(sold_on, '%m') as month, strftime(sold_on, '%d') as day
+            from read_csv('sales.csv', dateformat = '%d/%m/%Y', normalize_names = true)
+        """,
+    },
+    "empty-values": {
+        "from records": """
+            from read_json('records.json', columns = {
+                id: 'bigint', tags: 'text[]', extra: 'text', note: 'text', meta: 'struct(source text, flags text[])'
+            })
+        """,
+        "from records_trimmed": """
+            from read_json('records.json', columns = {
+                id: 'bigint', tags: 'text[]', meta: 'struct(source text, flags text[])'
+            })
+        """,
+    },
+    "flatten-nested": {
+        "select player_username, player_arsenal_kinetic_name, address_string, address_struct_city from players": f"""
+            select player ->> 'username' as player_username,
+                player ->> '$.arsenal.kinetic.name' as player_arsenal_kinetic_name,
+                if(json_type(address) = 'VARCHAR', address ->> '$', null) as address_string,
+                address ->> 'city' as address_struct_city
+            from {PLAYERS}
+        """,
+        """
+        select player_username, purchases_val_price as price from players join players_purchases on purchases = id
+        """: f"""
+            select player ->> 'username' as player_username, unnest(purchases).price::decimal(8, 2) as price
+            from {PLAYERS}
+        """,
+    },
+}
+REJECTED = {"clean-charges": 2, "json-in-string": 1}
+
+
+def copy_of(example, tmp_path):
+    return shutil.copytree(ROOT / "examples" / example, tmp_path / example, ignore=shutil.ignore_patterns("lake"))
+
+
+def jobs_file(example):
+    # PyYAML follows YAML 1.1, where a bare `on` is true.
+    return yaml.safe_load((ROOT / "examples" / example / "jobs.yaml").read_text().replace(" on:", ' "on":'))
+
+
+def contents(relation):
+    """Column names, types and rows, whatever the order of columns and rows."""
+    order = sorted(range(len(relation.columns)), key=lambda at: relation.columns[at].lower())
+    types = {relation.columns[at].lower(): str(relation.types[at]).replace(" WITH TIME ZONE", "") for at in order}
+    as_text = ", ".join(f"""replace(#{at + 1}::text, '+00', '')""" for at in order)
+    return types, relation.query("result", f"select {as_text} from result order by all").fetchall()
+
+
+def assert_lake_is_as_expected(example, folder):
+    with chdir(folder), duckdb.connect() as db:
+        db.execute("set timezone = 'UTC'")
+        db.execute("create macro money(text) as translate(text, '$,', '')::decimal(12, 2)")
+        for table in folder.glob("lake/[!_]*"):
+            files = f"read_parquet('{table}/**/*.parquet', union_by_name = true, hive_types_autocast = false)"
+            db.execute(f"create view {table.name} as from {files}")
+        for of_lake, of_sources in EXPECTED[example].items():
+            expected = contents(db.sql(of_sources))
+            assert expected[1]
+            assert contents(db.sql(of_lake)) == expected
+
+
+@pytest.mark.parametrize("example", EXPECTED)
+def test_through_the_command(inlay, tmp_path, example):
+    folder = copy_of(example, tmp_path)
+    assert subprocess.run([inlay, "check", folder / "jobs.yaml"], capture_output=True, check=False).returncode == 0
+    done = subprocess.run([inlay, "run", folder / "jobs.yaml", "--json"], capture_output=True, check=False)
+    assert done.returncode == (3 if example in REJECTED else 0), done.stderr
+    assert json.loads(done.stdout)["rows_rejected"] == REJECTED.get(example, 0)
+    assert_lake_is_as_expected(example, folder)
+
+
+@pytest.mark.parametrize(
+    "example", ["clean-charges", "weekend-events", "join-and-relationalize", "enrich-stream", "flatten-nested"]
+)
+def test_through_the_remap_function(account, tmp_path, example):  # noqa: F811
+    """Each object comes in an event of its own, the reference data first."""
+    folder = copy_of(example, tmp_path)
+    sources = [path for path in folder.rglob("*.*") if path.name != "jobs.yaml"]
+    sources.sort(key=lambda path: (path.parent.name != "reference", path))
+    keys = [account.upload(str(path.relative_to(folder)), path.read_bytes()) for path in sources]
+    remap = account.function("remap", jobs_file(example)["jobs"])
+    for key in keys:
+        assert remap.invoke(sqs(eventbridge(account.bucket, key))).failed_messages == []
+    for key in account.objects("lake/"):
+        (folder / key).parent.mkdir(parents=True, exist_ok=True)
+        account.s3.download_file(account.bucket, key, str(folder / key))
+    assert account.table_names() == sorted(table.name for table in folder.glob("lake/[!_]*"))
+    assert_lake_is_as_expected(example, folder)
+
+
+def test_the_json_schema_takes_the_examples_and_refuses_a_mistake(inlay):
+    schema = json.loads(subprocess.run([inlay, "schema"], capture_output=True, check=True).stdout)
+    validator = jsonschema.Draft202012Validator(schema)
+    assert [error.message for example in EXPECTED for error in validator.iter_errors(jobs_file(example))] == []
+    assert not validator.is_valid({"lake": "lake", "jobs": {"t": {"from": "in/", "steps": [{"filtr": "a > 1"}]}}})
