@@ -27,8 +27,9 @@ pub fn convert(arguments: &Convert, common: &Common) -> Result<Status> {
 
 pub fn run(file: &str, only: Option<&str>, common: &Common) -> Result<Status> {
     let (jobs, lake) = common.jobs(file)?;
-    let mut report = Report::default();
-    chosen(&jobs, only, None)?.iter().for_each(|job| report.add(lake.run(job)));
+    let (jobs, mut report) = (chosen(&jobs, only, None)?, Report::default());
+    jobs.iter().try_for_each(|job| inlay_transform::preview::validate(&lake, job))?;
+    jobs.iter().for_each(|job| report.add(lake.run(job)));
     Ok(conclude(report, lake, common))
 }
 

@@ -14,6 +14,9 @@ import pytest
         ("- derive: {b: uper(a)}", "did you mean `upper`?"),
         ("- derive: {b: 'upper(a, a)'}", "upper"),
         ("- derive: {b: sum(a)}", "looks across rows"),
+        pytest.param("- filter: " + " or ".join(["a"] * 3000), "nests too deeply", id="a long run of or"),
+        ("- flaten", "did you mean `flatten`?"),
+        ("- {drop: a, select: b}", "one step"),
         ("- cast: {a: biginteger}", "did you mean `bigint`?"),
         ("- cast: {a: {type: int, format: '%d'}}", "date or timestamp"),
         ("- apply_mapping: [[a]]", "write a mapping as"),
@@ -67,3 +70,10 @@ def test_a_sample_is_previewed_after_each_step_and_nothing_is_written(project):
     assert "Table `t`: 2 rows in 2 partitions by city" in shown
     assert "line 3, column `qty`: not a valid int" in shown
     assert sorted(path.name for path in project.folder.iterdir()) == ["jobs.yaml", "sample.csv"]
+
+
+def test_run_refuses_a_bad_step_before_it_loads_anything(project):
+    project.write("in/a.csv", "a\n1\n")
+    project.job("- filter: a >")
+    assert "line 6" in project.run(status=2)["error"]
+    assert not (project.folder / "lake").exists()

@@ -50,6 +50,16 @@ def test_filter_counts_its_nulls_and_drop_rows_keeps_them(project):
         ("split_part('a-b', '-', b)", "b"),
         ("named_struct('Total Cost', a)", {"total_cost": 7}),
         ("now() > day", True),
+        ("year(day) * 100 + month(far)", 202412),
+        ("date(far)", date(9999, 12, 31)),
+        ("word rlike '^x' and word not rlike 'y'", True),
+        ("u['N']", 1),
+        ("coalesce(a, 'none')", "7"),
+        ("coalesce(word, a)", "x"),
+        ("coalesce(digits, 0)", 10),
+        ("coalesce(day, '2000-01-01')", date(2024, 3, 2)),
+        ("nullif(a, 'none')", 7),
+        pytest.param(" + ".join(["a"] * 64), 448, id="as deep as allowed"),
     ],
 )
 def test_an_expression_means_the_same_whatever_was_inferred(project, expression, expected):

@@ -34,7 +34,7 @@ def test_unbox_parses_a_line_of_csv(project):
 
 def test_flatten_keeps_both_of_two_clashing_names(project):
     record = {"a": {"b": {"c": 1}, "d": 2}, "a_d": 3, "l": [{"x": 1}]}
-    assert project.load([record], "- flatten: {}") == [{"a_b_c": 1, "a_d_2": 2, "a_d": 3, "l": [{"x": 1}]}]
+    assert project.load([record], "- flatten") == [{"a_b_c": 1, "a_d_2": 2, "a_d": 3, "l": [{"x": 1}]}]
 
 
 def test_flatten_can_be_limited_to_some_structs(project):

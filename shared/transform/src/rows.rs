@@ -40,7 +40,9 @@ impl Rows {
     /// The end of a message about a path that isn't there.
     pub fn suggest(&self, path: &FieldPath) -> Result<String> {
         let known = paths_under(&self.columns, &[], path.0.len() + 1)?;
-        Ok(did_you_mean(&path.to_string(), known.iter().map(String::as_str)))
+        let others: Vec<String> =
+            known.iter().filter(|known| !path.0.starts_with(&known.0)).map(FieldPath::to_string).collect();
+        Ok(did_you_mean(&path.to_string(), others.iter().map(String::as_str)))
     }
 
     pub fn put(&mut self, found: Found) -> Result<()> {
@@ -85,7 +87,7 @@ pub fn batch_of(columns: &[Node], len: usize) -> Result<RecordBatch> {
 }
 
 /// Every path of at most `depth` segments.
-fn paths_under(level: &[Node], parent: &[String], depth: usize) -> Result<Vec<String>> {
+fn paths_under(level: &[Node], parent: &[String], depth: usize) -> Result<Vec<FieldPath>> {
     let mut paths = Vec::new();
     for node in level {
         let path = FieldPath([parent, &[node.name().to_owned()]].concat());
@@ -94,7 +96,7 @@ fn paths_under(level: &[Node], parent: &[String], depth: usize) -> Result<Vec<St
         {
             paths.extend(paths_under(&contents, &path.0, depth - 1)?);
         }
-        paths.push(path.to_string());
+        paths.push(path);
     }
     Ok(paths)
 }

@@ -32,7 +32,7 @@ pub struct JobSpec {
     /// Declared types, by column or path. A value that doesn't fit rejects its record.
     #[serde(default)]
     pub columns: IndexMap<FieldPath, TypeSpelling>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "super::steps::step_list")]
     pub steps: Vec<Step>,
     /// What the steps that look across rows see: each source `object`, or `all` of them, which replaces the table.
     #[serde(default)]

@@ -55,7 +55,9 @@ impl<'a> Stages<'a> {
             first += group.len();
             let labelled = |step: &Step| {
                 let label = format!("step {} ({})", first - 1, step.name());
-                plan(step, planning).map_err(|failure| failure.within(&label)).map(|across| (label, across))
+                plan(step, planning)
+                    .map_err(|failure| failure.within(&planning.label(step, first - 1)))
+                    .map(|across| (label, across))
             };
             stages.push(Stage {
                 rules: rules.into(),

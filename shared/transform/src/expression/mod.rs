@@ -4,6 +4,7 @@
 //! that makes it fail is found by halving the batch, and is rejected alone.
 
 mod compile;
+mod conversions;
 mod functions;
 mod parse;
 

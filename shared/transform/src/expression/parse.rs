@@ -4,7 +4,9 @@ use std::ops::ControlFlow;
 
 use chrono::{DateTime, Utc};
 use datafusion::sql::parser::DFParser;
-use datafusion::sql::sqlparser::ast::{AccessExpr, Expr, Ident, Subscript, Value, VisitMut, VisitorMut};
+use datafusion::sql::sqlparser::ast::{
+    AccessExpr, Expr, Function, FunctionArguments, Ident, Subscript, Value, VisitMut, VisitorMut,
+};
 use inlay_engine::schema::{FieldPath, clean_name};
 
 use super::compile::{SESSION, message};
@@ -12,6 +14,9 @@ use crate::failure::{Failure, Result, did_you_mean};
 
 /// Functions that the SQL planner knows by itself.
 const PLANNED_FUNCTIONS: [&str; 3] = ["row", "struct", "array"];
+
+/// Planning and evaluation recurse, on threads with small stacks.
+const DEEPEST: usize = 64;
 
 pub struct Parsed {
     pub syntax: Expr,
@@ -28,20 +33,31 @@ impl Parsed {
         if let Some(alias) = parsed.alias {
             return Err(Failure::new(format!("leave out `AS {alias}`; `derive` names a column by its key")));
         }
-        let (mut syntax, mut inputs) = (parsed.expr, Inputs(Vec::new()));
+        let (mut syntax, mut inputs) = (parsed.expr, Inputs::default());
         if let ControlFlow::Break(failure) = syntax.visit(&mut inputs) {
             return Err(failure);
         }
-        Ok(Self { is_cast: matches!(syntax, Expr::Cast { .. }), syntax, inputs: inputs.0, started: Utc::now() })
+        Ok(Self { is_cast: matches!(syntax, Expr::Cast { .. }), syntax, inputs: inputs.paths, started: Utc::now() })
     }
 }
 
-struct Inputs(Vec<FieldPath>);
+#[derive(Default)]
+struct Inputs {
+    paths: Vec<FieldPath>,
+    depth: usize,
+}
 
 impl VisitorMut for Inputs {
     type Break = Failure;
 
     fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Failure> {
+        self.depth += 1;
+        if self.depth > DEEPEST {
+            return ControlFlow::Break(Failure::new("it nests too deeply; write a long run of `or` as `in (...)`"));
+        }
+        if let Some(standard) = from_spark(expr) {
+            *expr = standard;
+        }
         let parts = match expr {
             Expr::Identifier(name) => std::slice::from_ref(name),
             Expr::CompoundIdentifier(names) => names,
@@ -60,11 +76,34 @@ impl VisitorMut for Inputs {
             return ControlFlow::Break(Failure::new(format!("{expr} is not a column; text goes in single quotes")));
         }
         *expr = Expr::Identifier(Ident::with_quote('"', path.to_string()));
-        if !self.0.contains(&path) {
-            self.0.push(path);
+        if !self.paths.contains(&path) {
+            self.paths.push(path);
         }
         ControlFlow::Continue(())
     }
+
+    fn post_visit_expr(&mut self, _: &mut Expr) -> ControlFlow<Failure> {
+        self.depth -= 1;
+        ControlFlow::Continue(())
+    }
+}
+
+/// DataFusion's spelling of a few things that Glue jobs write in Spark's.
+fn from_spark(expr: &Expr) -> Option<Expr> {
+    let standard = match expr {
+        Expr::RLike { negated, expr, pattern, .. } => {
+            format!("({expr}) {}~ ({pattern})", if *negated { "!" } else { "" })
+        }
+        Expr::Function(Function { name, args: FunctionArguments::List(arguments), .. }) => {
+            match name.to_string().to_lowercase().as_str() {
+                "date" => format!("cast({arguments} as date)"),
+                part @ ("year" | "month" | "day" | "hour" | "minute") => format!("date_part('{part}', {arguments})"),
+                _ => return None,
+            }
+        }
+        _ => return None,
+    };
+    DFParser::parse_sql_into_expr(&standard).ok().map(|parsed| parsed.expr)
 }
 
 /// Keeps the `price` of `items[1].price` from being taken for a column.

@@ -2,6 +2,7 @@
 
 mod across;
 mod join;
+mod list;
 mod mapping;
 mod mask;
 mod options;
@@ -17,6 +18,7 @@ pub(super) use self::across::check_scope;
 pub use self::across::{Aggregate, Distinct, Filling, Keep, Scope, SortKey, Sql, Statistic, Union};
 pub use self::join::{Join, JoinKeys, JoinKind, ReferenceTable};
 pub(super) use self::join::{reference_tables, references, resolve_paths};
+pub(super) use self::list::step_list;
 pub use self::mapping::{Mapping, Resolution};
 pub use self::mask::{Mask, MaskMethod, PersonalDetail};
 pub use self::options::{BoxedFormat, DropNullFields, Explode, Flatten, Relationalize, Sample, Unbox};

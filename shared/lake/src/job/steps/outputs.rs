@@ -19,6 +19,7 @@ pub struct NamedOutput {
     pub condition: Option<String>,
     /// The output's name by default.
     pub table: Option<String>,
+    #[serde(deserialize_with = "super::step_list")]
     pub steps: Vec<Step>,
     /// The job's by default.
     #[schemars(with = "Option<Vec<String>>")]
