@@ -34,7 +34,7 @@ pub fn parse(array: &ArrayRef, column: &mut Column, rules: &Rules) -> Result<(Ar
             false => Cell::new(start, start, Kind::Bare),
         }
     });
-    let mut reader = Reader::new(strings.value_data(), rules, b'"');
+    let mut reader = Reader::new(strings.value_data(), rules);
     let parsed = reader.within(column, |reader, column| reader.leaf(column, cells))?;
     let bad_row = |misfit: crate::value::Misfit| BadRow {
         row: offsets.partition_point(|&offset| offset as usize <= misfit.at) - 1,

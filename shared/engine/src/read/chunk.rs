@@ -72,7 +72,7 @@ pub(super) fn decode(
             records.retain(&keep);
         }
         let mut schema = known.clone();
-        let mut reader = Reader::new(text, &context.rules, decoder.quote());
+        let mut reader = Reader::new(text, &context.rules);
         let arrays = records.columns(&mut reader, &mut schema, &context.constants)?;
         misfits = reader.misfits;
         if misfits.is_empty() {

@@ -39,10 +39,6 @@ pub(crate) trait Decoder: Send + Sync {
 
     /// Finds the records at the start of `input.text`.
     fn split<'a>(&'a self, input: Unsplit<'a>) -> Result<(Split, Box<dyn Records + 'a>)>;
-
-    fn quote(&self) -> u8 {
-        b'"'
-    }
 }
 
 #[derive(Clone, Copy)]

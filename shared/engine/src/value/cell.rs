@@ -47,12 +47,12 @@ impl Cell {
     }
 
     /// Appends the value as text: without escapes, or as compact JSON if it is nested.
-    pub fn write_text(self, text: &[u8], quote: u8, out: &mut Vec<u8>) {
+    pub fn write_text(self, text: &[u8], doubled_quote: Option<u8>, out: &mut Vec<u8>) {
         let bytes = self.bytes(text);
-        match self.kind {
-            Kind::Quoted => write_undoubled(bytes, quote, out),
-            Kind::EscapedString => crate::read::json::write_unescaped(bytes, out),
-            Kind::Object | Kind::Array => write_compact(bytes, out),
+        match (self.kind, doubled_quote) {
+            (Kind::Quoted, Some(quote)) => write_undoubled(bytes, quote, out),
+            (Kind::EscapedString, _) => crate::read::json::write_unescaped(bytes, out),
+            (Kind::Object | Kind::Array, _) => write_compact(bytes, out),
             _ => out.extend_from_slice(bytes),
         }
     }

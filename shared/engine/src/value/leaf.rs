@@ -25,7 +25,8 @@ pub(crate) struct Misfit {
 pub(crate) struct Reader<'a> {
     pub text: &'a [u8],
     pub rules: &'a Rules,
-    pub quote: u8,
+    /// The quote, if some quoted cell may hold it doubled.
+    pub doubled_quote: Option<u8>,
     pub misfits: Vec<Misfit>,
     pub notices: Vec<String>,
     path: String,
@@ -36,9 +37,9 @@ pub(crate) struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(text: &'a [u8], rules: &'a Rules, quote: u8) -> Self {
+    pub fn new(text: &'a [u8], rules: &'a Rules) -> Self {
         let (misfits, notices, path) = Default::default();
-        Self { text, rules, quote, misfits, notices, path, root_length: 0, proved: false, assumed: false }
+        Self { text, rules, doubled_quote: None, misfits, notices, path, root_length: 0, proved: false, assumed: false }
     }
 
     /// Runs `read` one level down, after applying what the job declares there.
@@ -62,7 +63,7 @@ impl<'a> Reader<'a> {
     where
         'a: 'b,
     {
-        Reader { path: self.path.clone(), root_length: self.path.len(), ..Reader::new(text, self.rules, self.quote) }
+        Reader { path: self.path.clone(), root_length: self.path.len(), ..Reader::new(text, self.rules) }
     }
 
     pub fn reject_because(&mut self, at: usize, reason: impl Into<String>) {

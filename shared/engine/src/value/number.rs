@@ -36,31 +36,34 @@ pub(crate) fn digit_run(word: u64) -> usize {
     non_digits(word ^ ZEROS).trailing_zeros() as usize / 8
 }
 
-/// The value of the word's first one to eight bytes.
+/// The value of eight digits, given as their values, and whether they all are digits.
 #[inline(always)]
-fn word_value(word: u64, length: usize) -> Option<u64> {
-    let digits = (word ^ ZEROS) << (64 - 8 * length);
+fn eight_digits(digits: u64) -> (u64, bool) {
     let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-    (non_digits(digits) == 0).then_some(fours.wrapping_mul(10_000 << 32 | 1) >> 32)
+    (fours.wrapping_mul(10_000 << 32 | 1) >> 32, non_digits(digits) == 0)
 }
 
-/// The value of one to nineteen digits.
+/// The value of the word's first one to eight bytes.
 #[inline(always)]
-pub(super) fn digits(text: &[u8], at: usize, length: usize) -> Option<u64> {
-    #[inline(always)]
-    fn part(text: &[u8], at: usize, length: usize) -> Option<u64> {
-        word_value(word_at(text, at)?, length)
+pub(super) fn word_value(word: u64, length: usize) -> Option<u64> {
+    let (value, is_valid) = eight_digits((word ^ ZEROS) << (64 - 8 * length));
+    is_valid.then_some(value)
+}
+
+/// The value of the one to nineteen digits before `end`. It takes no branch on their number, which is hard to predict.
+#[inline(always)]
+fn digits_before(text: &[u8], end: usize, length: usize) -> Option<u64> {
+    /// From index `n`, a mask for the last `n` of 24 bytes.
+    const MASKS: [[u8; 24]; 2] = [[0; 24], [0xff; 24]];
+    let window: &[u8; 24] = text.get(..end)?.last_chunk()?;
+    let mask: &[u8; 24] = MASKS.as_flattened().get(length..)?.first_chunk().filter(|_| (1..20).contains(&length))?;
+    let (mut value, mut is_valid) = (0u64, true);
+    for (word, mask) in window.as_chunks::<8>().0.iter().zip(mask.as_chunks::<8>().0) {
+        let (part, is_digits) = eight_digits((u64::from_le_bytes(*word) ^ ZEROS) & u64::from_le_bytes(*mask));
+        (value, is_valid) = (value.wrapping_mul(TENS[8]).wrapping_add(part), is_valid & is_digits);
     }
-    let end = at + length;
-    match length {
-        1..=8 => part(text, at, length),
-        9..=16 => Some(part(text, at, length - 8)? * TENS[8] + part(text, end - 8, 8)?),
-        17..=19 => {
-            Some(part(text, at, length - 16)? * TENS[16] + part(text, end - 16, 8)? * TENS[8] + part(text, end - 8, 8)?)
-        }
-        _ => None,
-    }
+    is_valid.then_some(value)
 }
 
 #[inline(always)]
@@ -80,7 +83,7 @@ pub(super) fn whole(text: &[u8], start: usize, length: usize) -> Option<i64> {
     if (*text.get(at)? == b'0') & (length > 1) {
         return None;
     }
-    let magnitude = i64::try_from(digits(text, at, length)?).ok()?;
+    let magnitude = i64::try_from(digits_before(text, at + length, length)?).ok()?;
     Some(if negative { -magnitude } else { magnitude })
 }
 
@@ -104,7 +107,7 @@ pub(super) fn double(text: &[u8], start: usize, length: usize, mark: u8) -> Opti
         word_value(joined, length - 1)? as i64 as f64 / FLOAT_TENS[length - 1 - before]
     } else {
         let places = length - 1 - before;
-        let fraction = digits(text, at + before + 1, places)?;
+        let fraction = digits_before(text, at + length, places)?;
         let significand = word_value(word, before)?.checked_mul(TENS[places])?.checked_add(fraction)?;
         if significand < TENS[15] { significand as i64 as f64 / FLOAT_TENS[places] } else { long(significand, places)? }
     };

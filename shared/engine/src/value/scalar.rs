@@ -31,7 +31,7 @@ impl<'a> Reader<'a> {
         }
         let mut unescaped = Vec::new();
         let text = if cell.kind == Kind::EscapedString {
-            cell.write_text(self.text, self.quote, &mut unescaped);
+            cell.write_text(self.text, None, &mut unescaped);
             Cow::Owned(String::from_utf8_lossy(&unescaped).into_owned())
         } else {
             String::from_utf8_lossy(bytes)

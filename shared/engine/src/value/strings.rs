@@ -30,7 +30,9 @@ impl Reader<'_> {
             let (start, length) = (cell.start as usize, cell.len());
             let verbatim = match cell.kind {
                 Kind::Bare => length > 0,
-                Kind::Quoted => memchr::memchr(self.quote, cell.bytes(text)).is_none(),
+                Kind::Quoted => {
+                    self.doubled_quote.is_none_or(|quote| memchr::memchr(quote, cell.bytes(text)).is_none())
+                }
                 kind => kind < Kind::EscapedString,
             };
             if verbatim && !unusual {
@@ -60,7 +62,7 @@ impl Reader<'_> {
             out.extend_from_slice(&self.text[cell.start as usize - 1..=cell.end as usize]);
             return true;
         }
-        cell.write_text(self.text, self.quote, out);
+        cell.write_text(self.text, self.doubled_quote, out);
         let null_word = self.rules.read.nulls.is_some() && self.rules.is_null_word(out);
         !(null_word || (cell.kind == Kind::Bare && out.is_empty()))
     }

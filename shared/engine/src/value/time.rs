@@ -1,7 +1,7 @@
 //! ISO dates and timestamps in their usual form. `None` only means "take the slow path".
 
 use super::MICROS_PER_DAY;
-use super::number::{digit_run, digits, non_digits, word_at};
+use super::number::{digit_run, non_digits, word_at, word_value};
 
 const DAYS_IN_MONTH: [u8; 13] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
 const DAYS_SINCE_MARCH: [u16; 13] = [0, 306, 337, 0, 31, 61, 92, 122, 153, 184, 214, 245, 275];
@@ -43,8 +43,10 @@ pub(super) fn timestamp(text: &[u8], start: usize, length: usize) -> Option<i64>
     let mut micros = i64::from(date(text, start)?) * MICROS_PER_DAY + (hour * 3600 + minute * 60 + second) * 1_000_000;
     let (mut at, end) = (start + 19, start + length);
     if at < end && text[at] == b'.' {
-        let places = digit_run(word_at(text, at + 1)?).min(end - at - 1);
-        micros += digits(text, at + 1, places)? as i64 * [0, 100_000, 10_000, 1000, 100, 10, 1].get(places)?;
+        let word = word_at(text, at + 1)?;
+        let places = digit_run(word).min(end - at - 1);
+        let unit = [100_000, 10_000, 1000, 100, 10, 1].get(places.checked_sub(1)?)?;
+        micros += word_value(word, places)? as i64 * unit;
         at += 1 + places;
     }
     match text[at..end] {

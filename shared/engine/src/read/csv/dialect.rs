@@ -74,7 +74,7 @@ impl Sample {
                 ends.truncate(rules.limits.columns + 2);
                 let text_of = |cell: crate::value::Cell| {
                     let mut text = Vec::new();
-                    cell.write_text(head, syntax.quote, &mut text);
+                    cell.write_text(head, Some(syntax.quote), &mut text);
                     String::from_utf8_lossy(&text).into_owned()
                 };
                 let cells = syntax.cells(head, at, &ends).map(text_of).collect();

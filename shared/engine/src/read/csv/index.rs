@@ -16,13 +16,14 @@ pub(super) struct Index {
     /// `width` positions for each record.
     pub ends: Vec<u32>,
     pub has_quotes: bool,
+    pub has_doubled_quotes: bool,
 }
 
 impl Index {
     pub fn build(decoder: &CsvDecoder, input: Unsplit) -> (Split, Self) {
         let width = (decoder.spellings.len() + usize::from(decoder.trailing_delimiter)).max(1);
         let ends = Vec::with_capacity(input.text.len().min(MOST_CELLS) / 3);
-        let mut index = Self { width, spans: Vec::new(), ends, has_quotes: false };
+        let mut index = Self { width, spans: Vec::new(), ends, has_quotes: false, has_doubled_quotes: false };
         let most_rows = (MOST_CELLS / input.known_leaves.max(width)).max(1);
         let mut split = Split::default();
         let mut fields = Vec::new();
@@ -84,6 +85,7 @@ impl Index {
             self.ends.extend_from_slice(ends);
             self.spans.push(start as u32..end as u32);
             self.has_quotes |= line.contains(&syntax.quote);
+            self.has_doubled_quotes |= self.has_quotes;
         }
         split.consumed = next;
         Ok(())
@@ -129,6 +131,7 @@ fn index_regular(index: &mut Index, decoder: &CsvDecoder, text: &[u8], start: us
             inside = ((quoted as i64) >> 63) as u64;
             (delimiters, newlines, returns) = (delimiters & !quoted, newlines & !quoted, returns & !quoted);
             let after_close = after(quotes & !quoted, &mut close_carry);
+            index.has_doubled_quotes |= after_close & quotes != 0;
             let field_starts = ((delimiters | newlines) << 1) | boundary_carry;
             irregular = (quotes & quoted & !(field_starts | after_close))
                 | (after_close & !(delimiters | newlines | returns | quotes));

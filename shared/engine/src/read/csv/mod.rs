@@ -44,10 +44,6 @@ impl Decoder for CsvDecoder {
         let (split, index) = Index::build(self, input);
         Ok((split, Box::new(Rows { decoder: self, text: input.text, index })))
     }
-
-    fn quote(&self) -> u8 {
-        self.syntax.quote
-    }
 }
 
 struct Rows<'a> {
@@ -88,6 +84,7 @@ impl Records for Rows<'_> {
         constants: &[(String, String)],
     ) -> Result<Vec<ArrayRef>> {
         let rows = self.index.spans.len();
+        reader.doubled_quote = self.index.has_doubled_quotes.then_some(self.decoder.syntax.quote);
         read_root(self, schema, rows, constants, reader)
     }
 }

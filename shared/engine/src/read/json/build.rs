@@ -188,7 +188,7 @@ fn build_map(tree: &mut Tree, node: usize, column: &mut Column, slots: usize, re
     }
     let (offsets, nulls) = offsets(tree, node, Kind::Object, &ends, slots);
     let no_null_words = crate::Rules::default();
-    let names = Reader::new(tree.text, &no_null_words, reader.quote).strings(keys.iter().copied(), false)?;
+    let names = Reader::new(tree.text, &no_null_words).strings(keys.iter().copied(), false)?;
     let mut seen = HashSet::default();
     for range in offsets.windows(2).filter(|range| range[1] - range[0] > 1) {
         seen.clear();

@@ -39,7 +39,7 @@ pub(super) fn read_batch(
             members.cells[field] = to_text(&members.arrays[field])?.iter().map(append).collect();
         }
     }
-    let mut reader = Reader::new(&text, rules, b'"');
+    let mut reader = Reader::new(&text, rules);
     let arrays = read_root(&mut members, schema, batch.num_rows(), constants, &mut reader)?;
     Ok(Typed { arrays, misfits: reader.misfits, notices: reader.notices })
 }
