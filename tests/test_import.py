@@ -332,6 +332,31 @@ def test_spark_sql(folder):
     )
 
 
+@pytest.mark.parametrize(
+    ("spark", "expected"),
+    [
+        ("select id from t order by qty, id limit 2", "select id from orders where id in (4, 1)"),
+        ("select id from t order by qty nulls last limit 1", "select id from orders where id = 1"),
+        (
+            "select id, cast(row_number() over (order by abs(qty) DESC, id) as long) n from t order by id",
+            "select id, row_number() over (order by qty desc nulls last, id) n from orders",
+        ),
+        ("select id from t where !(id > 1) or id != id", "select id from orders where id = 1"),
+        ("select id from t where zip > 9000", "select id from orders where zip::int > 9000"),
+    ],
+)
+def test_spark_spellings_and_the_order_of_nulls(folder, spark, expected):
+    folder.run(TYPED_ORDERS | {"sql": query(spark, t="orders"), "out": target("sql")})
+    folder.assert_holds(expected)
+
+
+def test_text_is_summed_as_spark_sums_it(folder):
+    source = csv_source(OutputSchemas=[{"Columns": [{"Name": name, "Type": "string"} for name in TYPES]}])
+    aggregations = [{"Column": ["qty"], "AggFunc": function} for function in ["sum", "max", "first"]]
+    folder.run({"in": source, "sum": node("Aggregate", "in", Groups=[], Aggs=aggregations), "out": target("sum")})
+    folder.assert_holds("select sum(qty::double) sum_qty, max(qty::text) max_qty, '5' first_qty from orders")
+
+
 def test_personal_details_are_masked(folder):
     folder.write("mail/a.json", '{"id": 1, "body": "mail a@b.io"}')
     folder.run(

@@ -18,6 +18,9 @@ const SAME_BEFORE_BRACKET: &str = "\
 /// Functions whose further arguments differ in order or meaning.
 const SAME_WITH_ONE_ARGUMENT: [&str; 3] = ["trim", "ltrim", "rtrim"];
 const TIME_PARTS: [&str; 6] = ["year", "quarter", "month", "day", "hour", "minute"];
+const TYPES: [(&str, &str); 4] =
+    [("byte", "tinyint"), ("short", "smallint"), ("long", "bigint"), ("decimal", "decimal(10,0)")];
+const AFTER_SORT_KEYS: [&str; 4] = ["limit", "offset", "range", "rows"];
 const SPARK_ONLY: [&str; 9] =
     ["cluster", "distribute", "div", "lateral", "minus", "regexp", "rlike", "tablesample", "unpivot"];
 
@@ -30,12 +33,12 @@ pub fn quote_name(name: &str) -> String {
 }
 
 pub fn translate(spark: &str) -> Result<String, String> {
-    let tokens = split(spark.trim().trim_end_matches(';'), &["--"])?;
+    let tokens = with_null_order(split(spark.trim().trim_end_matches(';'), &["--"])?);
     let mut sql = String::new();
     let mut is_call_open = false;
     for (at, token) in tokens.iter().enumerate() {
         let (previous, rest) = (tokens[..at].last(), &tokens[at + 1..]);
-        let mut following = rest.iter().filter(|token| !matches!(token, Gap(_)));
+        let next = || rest.iter().find(|token| !matches!(token, Gap(_)));
         sql += &match *token {
             Gap(space) if space.trim().is_empty() => space.replace('\r', "").replace('\t', "    "),
             Gap(_) => " ".to_owned(),
@@ -45,12 +48,17 @@ pub fn translate(spark: &str) -> Result<String, String> {
             Quoted('`', name) if clean_name(name).is_empty() => return Err(format!("`{name}` can't name a column")),
             Quoted('`', name) => quote_name(name),
             Quoted(_, text) => quote_text(&unescape(text)?),
-            Word(word) if following.next() == Some(&Mark('(')) => {
+            Word(word) if next() == Some(&Mark('(')) => {
                 let part = TIME_PARTS.iter().find(|part| part.eq_ignore_ascii_case(word));
                 is_call_open = part.is_some();
                 part.map_or_else(|| same_call(word, rest), |part| Ok(format!("date_part('{part}', ")))?
             }
+            Word(word) if next() == Some(&Mark(')')) && ends_with_word(&tokens[..at], "as") => {
+                let own = TYPES.iter().find(|(spark, _)| spark.eq_ignore_ascii_case(word));
+                own.map_or(word, |(_, own)| own).to_owned()
+            }
             Word(word) => same_word(word)?,
+            Mark('!') if rest.first() != Some(&Mark('=')) => " not ".to_owned(),
             Mark('(') if std::mem::take(&mut is_call_open) => String::new(),
             Mark('[') => return Err(differs("a subscript, which counts from 0,")),
             Mark(mark @ (';' | '$' | '{')) => return Err(differs(&format!("`{mark}`"))),
@@ -58,6 +66,43 @@ pub fn translate(spark: &str) -> Result<String, String> {
         };
     }
     Ok(sql.trim().to_owned())
+}
+
+/// Spark sorts nulls as the least of values, and Inlay as the greatest, so each sort key must say where they go.
+fn with_null_order(written: Vec<Token>) -> Vec<Token> {
+    let (mut tokens, mut depth) = (Vec::new(), 0usize);
+    // The depth of each `order by` whose keys are still being listed.
+    let mut lists = Vec::new();
+    for token in written {
+        let ends_list = token == Mark(')') || AFTER_SORT_KEYS.iter().any(|word| ends_with_word(&[token], word));
+        if lists.last() == Some(&depth) && (ends_list || token == Mark(',')) {
+            end_sort_key(&mut tokens);
+            lists.pop_if(|_| ends_list);
+        }
+        match token {
+            Mark('(') => depth += 1,
+            Mark(')') => depth = depth.saturating_sub(1),
+            _ if ends_with_word(&[token], "by") && ends_with_word(&tokens, "order") => lists.push(depth),
+            _ => {}
+        }
+        tokens.push(token);
+    }
+    if !lists.is_empty() {
+        end_sort_key(&mut tokens);
+    }
+    tokens
+}
+
+fn end_sort_key(tokens: &mut Vec<Token>) {
+    let Some(last) = tokens.iter().rposition(|token| !matches!(token, Gap(_))) else { return };
+    if !ends_with_word(&tokens[..last], "nulls") {
+        let place = if ends_with_word(tokens, "desc") { "last" } else { "first" };
+        tokens.splice(last + 1..last + 1, [Gap(" "), Word("nulls"), Gap(" "), Word(place)]);
+    }
+}
+
+fn ends_with_word(tokens: &[Token], word: &str) -> bool {
+    matches!(tokens.iter().rfind(|token| !matches!(token, Gap(_))), Some(Word(last)) if last.eq_ignore_ascii_case(word))
 }
 
 fn same_call(function: &str, rest: &[Token]) -> Result<String, String> {

@@ -157,7 +157,7 @@ impl Translator<'_> {
                 false => json!({"table": self.stage(node, position, flow)}),
             };
         }
-        self.note(node, "Inlay's SQL sorts nulls the other way, and a failed cast is an error; `try_cast` gives null");
+        self.note(node, "name each computed column with AS and cast text before you sum it; a failed cast is an error");
         self.then(node, rows, json!({"sql": sql}))
     }
 }

@@ -32,6 +32,14 @@ impl Flow {
         self.steps.iter().any(is_gap)
     }
 
+    /// Whether the latest mapping, or else the source, says that the column is text.
+    pub fn declares_text(&self, column: &str) -> bool {
+        match self.steps.iter().rev().find_map(|step| step["apply_mapping"].as_array()) {
+            Some(rows) => rows.iter().any(|row| row[2] == column && row[3] == "string"),
+            None => self.reading.get("columns").is_some_and(|columns| columns[column] == "string"),
+        }
+    }
+
     /// Its only source, if a step's `with` can name that.
     fn bare_source(&self) -> Option<&Value> {
         let [source] = &self.from[..] else { return None };

@@ -108,7 +108,7 @@ impl<'a> Translator<'a> {
             "DropNullFields" => self.drop_null_fields(node)?,
             "Filter" => conditions::filter(node)?,
             "DropDuplicates" => summarise::distinct(node)?,
-            "Aggregate" => summarise::aggregate(node)?,
+            "Aggregate" => summarise::aggregate(node, &self.input(node, 0)?)?,
             "Spigot" => self.sample(node)?,
             "PIIDetection" => self.mask(node)?,
             "FillMissingValues" => {

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::fields::{Path, paths};
-use super::{Node, Outcome, Translator};
+use super::{Flow, Node, Outcome, Translator};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase", deny_unknown_fields)]
@@ -41,25 +41,33 @@ pub fn distinct(node: &Node) -> Outcome<Value> {
     Ok(if on.is_empty() { json!({"distinct": {}}) } else { json!({"distinct": {"on": on}}) })
 }
 
-pub fn aggregate(node: &Node) -> Outcome<Value> {
+pub fn aggregate(node: &Node, input: &Flow) -> Outcome<Value> {
     let Aggregate { groups, aggs } = node.settings()?;
-    let compute = aggs.iter().map(Aggregation::to_column).collect::<Outcome<Map<_, _>>>()?;
+    let compute = aggs.iter().map(|aggregation| aggregation.to_column(input)).collect::<Outcome<Map<_, _>>>()?;
     Ok(json!({"aggregate": {"by": paths(&groups)?, "compute": compute}}))
 }
 
 impl Aggregation {
     /// Later nodes know the column by Spark's name for it, such as `count(DISTINCT id)`.
-    fn to_column(&self) -> Outcome<(String, Value)> {
+    fn to_column(&self, input: &Flow) -> Outcome<(String, Value)> {
         let (function, distinct) =
             self.agg_func.strip_suffix("Distinct").map_or((&*self.agg_func, ""), |function| (function, "distinct "));
-        let own_function = match function {
-            "first" => "first_value",
-            "last" => "last_value",
-            "avg" | "count" | "max" | "min" | "sum" | "stddev_pop" | "stddev_samp" | "var_pop" | "var_samp" => function,
+        let (own_function, needs_numbers) = match function {
+            "first" => ("first_value", false),
+            "last" => ("last_value", false),
+            "count" | "max" | "min" => (function, false),
+            "avg" | "sum" | "stddev_pop" | "stddev_samp" | "var_pop" | "var_samp" => (function, true),
             _ => return Err(format!("Inlay's SQL has no `{}`; compute it in a `sql` step", self.agg_func)),
         };
-        let name = clean_name(&format!("{function}({distinct}{})", self.column.clean()?));
-        Ok((name, format!("{own_function}({distinct}{})", self.column.to_sql()?).into()))
+        let (column, mut values) = (self.column.clean()?.to_string(), self.column.to_sql()?);
+        if needs_numbers && input.declares_text(&column) {
+            // Spark does this unasked.
+            values = format!("cast({values} as double)");
+        }
+        Ok((
+            clean_name(&format!("{function}({distinct}{column})")),
+            format!("{own_function}({distinct}{values})").into(),
+        ))
     }
 }
 
