@@ -115,3 +115,24 @@ def test_an_overwritten_source_replaces_its_children(project):
     project.write("in/a.json", [{"k": 2, "l": [40]}])
     project.run()
     assert project.column("l_val", "t_l") == [40]
+
+
+def test_text_is_kept_as_written_through_flatten(project):
+    source = '{"price": 1.50, "s": {"fee": 2.50, "n": 1}}'
+    project.write("in/a.json", source)
+    project.job("- flatten\n- cast: {price: string, s.fee: string}")
+    project.run()
+    assert project.rows() == [{"price": "1.50", "s_fee": "2.50", "s_n": 1}]
+
+
+def test_explode_refuses_to_repeat_more_than_memory_holds(project):
+    project.load([{"body": "x" * 1_000_000, "l": list(range(1000))}], "- explode: l", status=1)
+    assert "`drop` large ones first" in project.report["failures"][0]["message"]
+
+
+def test_steps_read_nested_parquet(project):
+    project.write("first.json", [{"id": n, "l": [{"p": str(n)}] * (n % 3)} for n in range(20_000)])
+    assert project.command("convert", "first.json", "in").returncode == 0
+    project.job('- apply_mapping: [["l[].p", "m[].s.q", int]]\n- explode: m')
+    project.run()
+    assert project.query("select sum(m.s.q)::bigint as q from t") == [{"q": sum(n * (n % 3) for n in range(20_000))}]

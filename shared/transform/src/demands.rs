@@ -38,14 +38,43 @@ pub fn overlap(first: &FieldPath, second: &FieldPath) -> bool {
     first.0.starts_with(&second.0) || second.0.starts_with(&first.0) || first.flat_name() == second.flat_name()
 }
 
+/// The top-level columns that a path may be found in.
+fn columns_of(path: &FieldPath) -> [String; 2] {
+    [path.0[0].clone(), path.flat_name()]
+}
+
 impl Demands {
+    /// For rows that go several ways. A hint holds if each way gives it, or has no use for the column.
+    pub fn of_all(ways: &[Self]) -> Self {
+        let wanted = ways.iter().map(|way| way.wanted.clone()).collect::<Option<Vec<_>>>();
+        let unwanted = ways.iter().flat_map(|way| &way.unwanted).filter(|name| ways.iter().all(|way| !way.wants(name)));
+        let suits = |way: &Self, hinted: &(FieldPath, Hint)| {
+            way.hints.contains(hinted) || !columns_of(&hinted.0).iter().any(|name| way.wants(name))
+        };
+        let hints = ways.iter().flat_map(|way| &way.hints).filter(|hinted| ways.iter().all(|way| suits(way, hinted)));
+        Self {
+            wanted: wanted.map(|each| each.into_iter().flatten().collect()),
+            unwanted: unwanted.cloned().collect(),
+            hints: hints.cloned().collect(),
+        }
+    }
+
+    fn wants(&self, name: &str) -> bool {
+        self.wanted.as_ref().is_none_or(|wanted| wanted.contains(name)) && !self.unwanted.contains(name)
+    }
+
+    /// The step makes columns out of others whose names can't be known in advance.
+    pub fn want_all(&mut self) {
+        (self.wanted, self.unwanted) = Default::default();
+    }
+
     /// Starts afresh for a step that passes on only what it names, and returns what the later steps asked.
     pub fn only_named(&mut self) -> Self {
         std::mem::replace(self, Self { wanted: Some(HashSet::new()), ..Self::default() })
     }
 
     pub fn want(&mut self, path: &FieldPath) {
-        for name in [path.0[0].clone(), path.flat_name()] {
+        for name in columns_of(path) {
             self.unwanted.remove(&name);
             self.wanted.as_mut().map(|wanted| wanted.insert(name));
         }

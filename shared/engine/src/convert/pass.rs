@@ -16,6 +16,7 @@ use crate::{Error, Result};
 /// An object's first rows are held back, so that a small object can fail without spoiling the pass.
 const HELD_BYTES: usize = 4 << 20;
 
+type StepsTask = Task<std::result::Result<Transformed, String>>;
 type Namings = Vec<(String, String)>;
 
 pub(super) struct Pass<'a> {
@@ -40,7 +41,7 @@ struct Current {
     loaded: Loaded,
     rows_read: u64,
     rejects: RejectsFile,
-    in_steps: VecDeque<(Chunk, Arc<Schema>, Task<std::result::Result<Transformed, String>>)>,
+    in_steps: VecDeque<(Chunk, Arc<Schema>, StepsTask)>,
     /// The first error of the steps, and the columns that caused it.
     step_failure: Option<(String, Arc<Schema>)>,
     fed_tables: BTreeSet<String>,

@@ -38,9 +38,8 @@ pub fn adapt(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
         Expr::Between(Between { expr, low, high, .. }) => make_comparable(vec![expr, low, high], schema)?,
         Expr::ScalarFunction(ScalarFunction { func, args }) => match (func.name(), &mut args[..]) {
             ("get_field" | "array_element", [whole, part, ..]) => {
-                if !find_part(whole, part, schema)? {
-                    return Ok(lit(ScalarValue::Null));
-                }
+                let is_present = find_part(whole, part, schema)?;
+                return Ok(if is_present { expr } else { lit(ScalarValue::Null) });
             }
             ("nullif", [value, other]) if is_only_text(other, &value.get_type(schema)?) => {
                 return Ok(std::mem::take(value));

@@ -81,7 +81,7 @@ pub fn plan(step: &Step, planning: &Planning) -> Result<Box<dyn Operation>> {
         Step::Expect(checks) => Box::new(sql::Expect::new(checks)?),
         Step::Unbox(options) => Box::new(unbox::Unbox::new(options)?),
         Step::Flatten(options) => Box::new(nesting::Flatten(options.columns.to_vec())),
-        Step::Explode(options) => Box::new(nesting::Explode::new(options)?),
+        Step::Explode(options) => Box::new(nesting::Explode::new(options, planning)?),
         Step::Relationalize(_) => Box::new(relationalize::Relationalize { root: planning.table.to_owned() }),
         Step::SplitRows(split) => Box::new(split::Split::by_condition(split, planning)?),
         Step::SplitFields(split) => Box::new(split::Split::by_fields(split, planning)?),

@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef, Int32Array, UInt32Array};
 use inlay_engine::schema::{Blank, ELEMENT, FieldPath, Type};
 use inlay_lake::job::steps::{self as spec, ShortOr};
 
-use super::Operation;
+use super::{Operation, Planning};
 use crate::demands::Demands;
 use crate::failure::{Failure, Result};
 use crate::rows::{Rows, take_each};
@@ -21,6 +21,10 @@ impl Operation for Flatten {
         let listed = self.0.iter().map(|path| Ok(run.read(&rows, path)?.path)).collect::<Result<Vec<_>>>()?;
         let is_chosen = |path: &[String]| listed.is_empty() || listed.iter().any(|listed| listed.0 == path[..1]);
         Ok(Rows { columns: flatten(rows.columns, &is_chosen, run)?, origins: rows.origins })
+    }
+
+    fn demand(&self, demands: &mut Demands) {
+        demands.want_all();
     }
 }
 
@@ -82,10 +86,13 @@ impl Elements {
     }
 }
 
-pub struct Explode(spec::Explode);
+pub struct Explode {
+    options: spec::Explode,
+    most_bytes: usize,
+}
 
 impl Explode {
-    pub fn new(options: &ShortOr<FieldPath, spec::Explode>) -> Result<Self> {
+    pub fn new(options: &ShortOr<FieldPath, spec::Explode>, planning: &Planning) -> Result<Self> {
         let options = match options {
             ShortOr::Short(path) => spec::Explode { path: path.clone(), index: None, drop_empty: false },
             ShortOr::Long(options) => options.clone(),
@@ -95,13 +102,13 @@ impl Explode {
                 "name an array without `[]`; to reach one inside another, explode the outer first",
             ));
         }
-        Ok(Self(options))
+        Ok(Self { options, most_bytes: planning.lake.options.memory })
     }
 }
 
 impl Operation for Explode {
     fn apply(&self, mut rows: Rows, run: &mut Run) -> Result<Rows> {
-        let found = run.read(&rows, &self.0.path)?;
+        let found = run.read(&rows, &self.options.path)?;
         let (array, values) = match Layer::open(&found.node.nested_values('[')?)?
             .filter(|(layer, _)| !layer.is_struct())
         {
@@ -129,26 +136,32 @@ impl Operation for Explode {
         }
         // The arrays themselves must not be copied once for each of their elements.
         rows.put(Found { node: Node::null("", rows.len()), ..found.clone() })?;
+        let bytes: usize = rows.columns.iter().map(|node| node.array.get_buffer_memory_size()).sum();
+        if (bytes / rows.len().max(1)).saturating_mul(elements.parents.len() - rows.len()) > self.most_bytes {
+            return Err(Failure::new(
+                "repeating the other columns for each element needs more memory; `drop` large ones first",
+            ));
+        }
         let mut rows = rows.take(elements.parents.clone())?;
         let has_value = arrow::compute::is_not_null(&exploded.array)?;
         rows.put(Found { node: exploded, ..rows.find(&found.path)? })?;
-        if let Some(index) = &self.0.index {
+        if let Some(index) = &self.options.index {
             if rows.find(index)?.position.is_some() {
                 return Err(Failure::new(format!("`{index}` is taken; give `index` another name")));
             }
             rows.put(Found::top_level(Node::new("", elements.index())).moved_to(index)?)?;
         }
-        if !self.0.drop_empty {
+        if !self.options.drop_empty {
             return Ok(rows);
         }
         rows.filter(&(elements.values.iter().zip(has_value.values())).map(|(at, has)| at.is_some() || has).collect())
     }
 
     fn demand(&self, demands: &mut Demands) {
-        if self.0.drop_empty {
+        if self.options.drop_empty {
             demands.may_remove_rows();
         }
-        demands.explode(&self.0.path);
-        self.0.index.iter().for_each(|index| demands.overwrite(index));
+        demands.explode(&self.options.path);
+        self.options.index.iter().for_each(|index| demands.overwrite(index));
     }
 }

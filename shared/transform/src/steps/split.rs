@@ -7,6 +7,7 @@ use inlay_lake::job::steps::{NamedOutput, Outputs, SplitFields, SplitRows};
 use super::fields::{DropFields, Select};
 use super::sql::is_true;
 use super::{Operation, Planning};
+use crate::demands::Demands;
 use crate::expression::Expression;
 use crate::failure::{Failure, Result};
 use crate::pipeline::Pipeline;
@@ -15,10 +16,16 @@ use crate::run::Run;
 
 /// What an output takes.
 enum Share {
-    Matching(Expression),
+    Matching(Box<Expression>),
     /// The rows that no condition matched.
     Rest,
     Fields(Box<dyn Operation>),
+}
+
+impl Share {
+    fn matching(condition: &str) -> Result<Self> {
+        Ok(Self::Matching(Box::new(Expression::parse(condition)?)))
+    }
 }
 
 struct Branch {
@@ -31,7 +38,7 @@ pub struct Split(Vec<Branch>);
 
 impl Split {
     pub fn by_condition(split: &SplitRows, planning: &Planning) -> Result<Self> {
-        Self::in_two(&split.into, [Share::Matching(Expression::parse(&split.condition)?), Share::Rest], planning)
+        Self::in_two(&split.into, [Share::matching(&split.condition)?, Share::Rest], planning)
     }
 
     pub fn by_fields(split: &SplitFields, planning: &Planning) -> Result<Self> {
@@ -45,7 +52,7 @@ impl Split {
             return Err(Failure::new("it names no output"));
         }
         let share = |output: &NamedOutput| match &output.condition {
-            Some(condition) => Expression::parse(condition).map(Share::Matching),
+            Some(condition) => Share::matching(condition),
             None => Ok(Share::Rest),
         };
         Self::new(routes, routes.values().map(share).collect::<Result<_>>()?, planning)
@@ -94,5 +101,23 @@ impl Operation for Split {
             run.within(label, |run| pipeline.run(own, run))?;
         }
         Ok(rows)
+    }
+
+    fn demand(&self, demands: &mut Demands) {
+        let of_branch = |Branch { share, pipeline, .. }: &Branch| {
+            let mut own = Demands::default();
+            pipeline.segment.demand(&mut own);
+            match share {
+                Share::Fields(choose) => choose.demand(&mut own),
+                Share::Matching(_) | Share::Rest => own.may_remove_rows(),
+            }
+            own
+        };
+        *demands = Demands::of_all(&self.0.iter().map(of_branch).collect::<Vec<_>>());
+        for branch in &self.0 {
+            if let Share::Matching(condition) = &branch.share {
+                condition.inputs().iter().for_each(|path| demands.read(path));
+            }
+        }
     }
 }

@@ -49,12 +49,19 @@ impl Layer {
             }
             DataType::List(field) => {
                 let list = node.array.as_list::<i32>();
-                (Self { offsets: Some(list.offsets().clone()), ..layer }, element(field, list.values()))
+                let layer = Self { offsets: Some(list.offsets().clone()), ..layer };
+                // A slice of a list still has the values that followed it.
+                let values = list.values().slice(0, layer.inner_len());
+                (layer, element(field, &values))
             }
             DataType::Map(..) => {
                 let map = node.array.as_map();
-                let layer = Self { offsets: Some(map.offsets().clone()), keys: Some(map.keys().clone()), ..layer };
-                (layer, element(&map.entries().fields()[1], map.values()))
+                let layer = Self { offsets: Some(map.offsets().clone()), ..layer };
+                let entries = map.entries().slice(0, layer.inner_len());
+                (
+                    Self { keys: Some(entries.column(0).clone()), ..layer },
+                    element(&entries.fields()[1], entries.column(1)),
+                )
             }
             DataType::Utf8 if node.ty() == Type::Provisional(Blank::EmptyObjects) => (layer, Vec::new()),
             _ => return Ok(None),
