@@ -1,5 +1,7 @@
 //! The hand-written readers and the encoder against the libraries that do the same jobs, on seeded random input.
 
+#![allow(clippy::unwrap_used, reason = "a failed unwrap fails the test")]
+
 mod csv_reader;
 mod encoder;
 mod harness;
