@@ -12,6 +12,7 @@ use inlay_lake::store::{LocalStore, Object};
 use inlay_lake::{Account, Error, Gather, Gathered, Job, Lake, Result};
 
 use crate::across::{Stages, gathered_steps};
+use crate::expression::Expression;
 use crate::pipeline::Pipeline;
 use crate::rehearsal::{Rehearsal, lock};
 use crate::rows::Rows;
@@ -70,6 +71,9 @@ pub fn check(lake: &Lake, job: &Job) -> Result<()> {
 fn plan_dry(lake: &Lake, job: &Job) -> failure::Result<Pipeline> {
     let (planner, gathered) = (StepPlanner::default(), gathered_steps(job));
     let planning = Planning { is_dry: true, ..planner.planning(lake, job) };
+    for condition in job.spec.from.tables().filter_map(|source| source.condition.as_deref()) {
+        Expression::parse(condition)?;
+    }
     job.gathers().then(|| Stages::plan(lake, job, &planning)).transpose()?;
     Pipeline::plan(&job.spec.steps[gathered..], gathered + 1, &planning)
 }

@@ -23,10 +23,10 @@ use tempfile::NamedTempFile;
 use self::product::Product;
 use self::scratch::Scratch;
 pub use self::stages::{Stages, gathered_steps};
-use crate::expression::{cause, message};
+use crate::expression::cause;
 use crate::failure::{Failure, Result};
 use crate::query::arithmetic::Division;
-use crate::query::session::{Session, lake_error};
+use crate::query::session::{Session, lake_error, mistake};
 use crate::steps::Planning;
 
 trait Across {
@@ -72,9 +72,5 @@ impl Work<'_> {
 
 /// Only the messages of planning are passed on. Those of a running query may quote values.
 fn explain(error: DataFusionError) -> Failure {
-    use DataFusionError::*;
-    lake_error(&error).map(Failure::from).unwrap_or_else(|| match error.find_root() {
-        SQL(..) | Plan(_) | SchemaError(..) | NotImplemented(_) => Failure::new(message(&error)),
-        _ => Failure::new(cause(&error)),
-    })
+    lake_error(&error).map_or_else(|| Failure::new(mistake(&error).unwrap_or_else(|| cause(&error))), Failure::from)
 }

@@ -1,15 +1,16 @@
-//! Keeps a query's whole numbers exact. Left to itself, DataFusion wraps them round on overflow.
+//! Keeps a query's values exact. Left to itself, DataFusion wraps whole numbers round, and ends time in 2262.
 
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Field, TimeUnit};
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
 use datafusion::logical_expr::expr::{AggregateFunction, WindowFunction};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
-use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, LogicalPlan, Operator, Projection, cast};
+use datafusion::logical_expr::{BinaryExpr, Cast, TryCast, Expr, ExprSchemable, LogicalPlan, Operator, Projection, cast};
+use inlay_engine::schema::TIMESTAMP;
 
 use crate::expression::Helper;
 
@@ -38,7 +39,7 @@ fn amend_node(node: LogicalPlan, division: Division) -> Result<LogicalPlan> {
         };
         node.map_expressions(rewrite)?.data.recompute_schema()
     };
-    let node = rewrite(node, &|expr| amend_operator(expr, &schema, division))?;
+    let node = rewrite(node, &|expr| amend_operator(in_micros(expr), &schema, division))?;
     if !matches!(node, LogicalPlan::Aggregate(_) | LogicalPlan::Window(_)) {
         return Ok(node);
     }
@@ -60,6 +61,15 @@ fn amend_node(node: LogicalPlan, division: Division) -> Result<LogicalPlan> {
 
 fn has_type(expr: &Expr, schema: &DFSchema, test: fn(&DataType) -> bool) -> bool {
     expr.get_type(schema).is_ok_and(|data_type| test(&data_type))
+}
+
+fn in_micros(mut expr: Expr) -> Expr {
+    if let Expr::Cast(Cast { field, .. }) | Expr::TryCast(TryCast { field, .. }) = &mut expr
+        && *field.data_type() == DataType::Timestamp(TimeUnit::Nanosecond, None)
+    {
+        *field = Arc::new(Field::clone(field).with_data_type(TIMESTAMP));
+    }
+    expr
 }
 
 fn amend_operator(expr: Expr, schema: &DFSchema, division: Division) -> Expr {

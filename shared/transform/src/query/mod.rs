@@ -15,7 +15,7 @@ use datafusion::error::DataFusionError;
 use inlay_lake::{Error, Lake, Result};
 
 use self::arithmetic::Division;
-use self::session::{Batches, Session, lake_error, tables_named};
+use self::session::{Batches, Session, lake_error, mistake, tables_named};
 use self::table::LakeTable;
 use crate::expression::message;
 
@@ -81,9 +81,6 @@ fn unprintable(error: arrow::error::ArrowError) -> Error {
 }
 
 fn explain(error: DataFusionError) -> Error {
-    use DataFusionError::*;
-    lake_error(&error).unwrap_or_else(|| match error.find_root() {
-        SQL(..) | Plan(_) | SchemaError(..) | NotImplemented(_) => Error::Usage(message(&error)),
-        _ => Error::Permanent(format!("the query failed: {}", message(&error))),
-    })
+    let known = lake_error(&error).or_else(|| mistake(&error).map(Error::Usage));
+    known.unwrap_or_else(|| Error::Permanent(format!("the query failed: {}", message(&error))))
 }

@@ -5,11 +5,13 @@ use std::sync::{Arc, LazyLock};
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::catalog::{MemorySchemaProvider, TableProvider};
+use datafusion::common::SchemaError::FieldNotFound;
 use datafusion::common::{TableReference, plan_err};
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SendableRecordBatchStream, SessionStateBuilder};
+use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::prelude::{SQLOptions, SessionContext};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
@@ -18,13 +20,13 @@ use inlay_lake::{Error, Options};
 use tokio::runtime::{Builder, Runtime};
 
 use super::arithmetic::{Division, make_exact};
-use crate::expression::SESSION;
+use crate::expression::{SESSION, message};
+use crate::failure::did_you_mean;
 
 /// The operators' share of the memory. Batches in flight and the readers take the rest.
 const OPERATOR_SHARE: usize = 2;
 /// Each thread sorts and groups in memory of its own, and can't merge its spills with much less than this.
 const THREAD_MEMORY: usize = 64_000_000;
-const BATCH_ROWS: usize = 2048;
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     let runtime = Builder::new_multi_thread().thread_name("inlay-sql").thread_stack_size(8 << 20).enable_time().build();
@@ -49,10 +51,11 @@ pub struct Batches {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Joins {
-    /// Faster, but one side must fit in memory.
-    Hashed,
-    Sorted,
+enum Pace {
+    /// One side of each join must fit in memory, and so must a few batches of the widest rows.
+    Fast,
+    /// Sorted joins, and small batches.
+    Frugal,
 }
 
 /// The tables that a query reads. Anything but a query is refused.
@@ -66,6 +69,19 @@ pub fn tables_named(sql: &str) -> Result<Vec<TableReference>> {
     let mut names = SESSION.resolve_table_references(&statement)?;
     names.retain(|name| !SESSION.table_functions().contains_key(name.table()));
     Ok(names)
+}
+
+/// The mistake in the query, if planning found one. Such a message quotes no value of any row.
+pub fn mistake(error: &DataFusionError) -> Option<String> {
+    use DataFusionError::*;
+    match error.find_root() {
+        SchemaError(problem, _) if let FieldNotFound { field, valid_fields } = &**problem => {
+            let hint = did_you_mean(&field.name, valid_fields.iter().map(|field| field.name.as_str()));
+            Some(format!("there is no column `{}`{hint}", field.flat_name()))
+        }
+        SQL(..) | Plan(_) | SchemaError(..) | NotImplemented(_) => Some(message(error)),
+        _ => None,
+    }
 }
 
 /// The failure of a store or of the memory budget, if that is what stopped the query.
@@ -90,38 +106,47 @@ impl Session {
     }
 
     pub fn run(&self, sql: &str) -> Result<Batches> {
-        match block_on(self.start(sql, Joins::Hashed)) {
+        match block_on(self.start(sql, Pace::Fast)) {
             Err(error) if matches!(error.find_root(), DataFusionError::ResourcesExhausted(_)) => {
-                block_on(self.start(sql, Joins::Sorted))
+                block_on(self.start(sql, Pace::Frugal))
             }
             outcome => outcome,
         }
     }
 
     /// Goes as far as the first rows, by which time a hash join has built its table.
-    async fn start(&self, sql: &str, joins: Joins) -> Result<Batches> {
-        let context = self.context(joins)?;
-        let plan = context.state().create_logical_plan(sql).await?;
-        SQLOptions::new()
-            .with_allow_ddl(false)
-            .with_allow_dml(false)
-            .with_allow_statements(false)
-            .verify_plan(&plan)?;
-        let mut rest =
-            context.execute_logical_plan(make_exact(plan, self.division)?).await?.execute_stream().await?.fuse();
+    async fn start(&self, sql: &str, pace: Pace) -> Result<Batches> {
+        let context = self.context(pace)?;
+        let plan = self.plan(&context, sql).await.map_err(|error| match error.find_root() {
+            DataFusionError::External(_) | DataFusionError::SchemaError(..) => error,
+            _ => DataFusionError::Plan(message(&error)),
+        })?;
+        let mut rest = execute_stream(plan, context.task_ctx())?.fuse();
         Ok(Batches { first: rest.next().await.transpose()?, rest })
     }
 
-    fn context(&self, joins: Joins) -> Result<SessionContext> {
+    /// Reads no row.
+    async fn plan(&self, context: &SessionContext, sql: &str) -> Result<Arc<dyn ExecutionPlan>> {
+        let state = context.state();
+        let plan = state.create_logical_plan(sql).await?;
+        let read_only = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
+        read_only.verify_plan(&plan)?;
+        state.create_physical_plan(&make_exact(plan, self.division)?).await
+    }
+
+    fn context(&self, pace: Pace) -> Result<SessionContext> {
         let budget = self.memory / OPERATOR_SHARE;
         // DataFusion plans a sorted join only over several partitions.
-        let partitions = if joins == Joins::Sorted { self.threads.max(2) } else { self.threads };
-        let mut config = SESSION.config().clone().with_target_partitions(partitions).with_batch_size(BATCH_ROWS);
+        let partitions = if pace == Pace::Frugal { self.threads.max(2) } else { self.threads };
+        // Left without a limit, one sort's merge takes the whole pool and starves the others.
+        let (batch_rows, merged_at_once) = if pace == Pace::Frugal { (128, 4) } else { (1024, 8) };
+        let mut config = SESSION.config().clone().with_target_partitions(partitions).with_batch_size(batch_rows);
         let options = config.options_mut();
         options.catalog.create_default_catalog_and_schema = true;
-        options.optimizer.prefer_hash_join = joins == Joins::Hashed;
+        options.optimizer.prefer_hash_join = pace == Pace::Fast;
         options.execution.sort_spill_reservation_bytes = budget / partitions / 8;
-        let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(budget))).build_arc()?;
+        let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(budget)));
+        let runtime = runtime.with_max_spill_merge_fan_in(merged_at_once).build_arc()?;
         let state = SessionStateBuilder::new().with_config(config).with_runtime_env(runtime).with_default_features();
         let context = SessionContext::new_with_state(state.build());
         let catalog = context.catalog(&SESSION.config_options().catalog.default_catalog);
