@@ -3,7 +3,6 @@
 use arrow::array::AsArray;
 use arrow::datatypes::Int64Type;
 use inlay_engine::schema::{Column, FieldPath, clean_name};
-use inlay_lake::Job;
 use inlay_lake::job::steps::{self as spec, JoinKind};
 
 use super::scratch::{JOIN_KEY, ROW_NUMBER};
@@ -11,21 +10,18 @@ use super::{Across, Product, Scratch, Work};
 use crate::failure::{Failure, Result};
 use crate::reference::reading_job;
 use crate::rows::{Rows, batch_of};
-use crate::steps::Planning;
 use crate::tree::Node;
 
 pub struct OuterJoin {
     options: spec::Join,
-    reference: Job,
 }
 
 impl OuterJoin {
-    pub fn new(options: &spec::Join, planning: &Planning) -> Result<Self> {
+    pub fn new(options: &spec::Join) -> Result<Self> {
         if options.key_pairs().is_empty() {
             return Err(Failure::new("`on` names no key"));
         }
-        let reference = reading_job(planning.lake, &options.with, &options.read, &options.columns)?;
-        Ok(Self { options: options.clone(), reference })
+        Ok(Self { options: options.clone() })
     }
 
     /// Gives each key that both sides name alike one type, and returns their names.
@@ -43,7 +39,8 @@ impl OuterJoin {
 
 impl Across for OuterJoin {
     fn apply(&self, mut ours: Scratch, work: &mut Work) -> Result<Product> {
-        let mut theirs = work.read_reference(&self.reference)?;
+        let spec::Join { with, read, columns, .. } = &self.options;
+        let mut theirs = work.read_reference(&reading_job(work.lake, with, read, columns)?)?;
         let (our_keys, their_keys): (Vec<FieldPath>, Vec<FieldPath>) = self.options.key_pairs().into_iter().unzip();
         for (side, keys, name) in [(&ours, &our_keys, "the input"), (&theirs, &their_keys, "the reference data")] {
             keys.iter()

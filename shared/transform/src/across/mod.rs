@@ -27,21 +27,20 @@ use crate::expression::cause;
 use crate::failure::{Failure, Result};
 use crate::query::arithmetic::Division;
 use crate::query::session::{Session, lake_error, mistake};
-use crate::steps::Planning;
 
 trait Across {
     fn apply(&self, rows: Scratch, work: &mut Work) -> Result<Product>;
 }
 
-fn plan(step: &Step, planning: &Planning) -> Result<Box<dyn Across>> {
+fn plan(step: &Step) -> Result<Box<dyn Across>> {
     Ok(match step {
-        Step::Union(options) => Box::new(union::Union::new(options, planning)?),
+        Step::Union(options) => Box::new(union::Union((**options).clone())),
         Step::Distinct(options) => Box::new(distinct::Distinct(options.clone())),
         Step::Aggregate(options) => Box::new(sql::Aggregate::new(options)?),
         Step::Sort(keys) => Box::new(sql::Sort::new(keys)?),
-        Step::Sql(options) => Box::new(sql::Query::new(options, planning)?),
+        Step::Sql(options) => Box::new(sql::Query::new(options)?),
         Step::FillMissing(fillings) => Box::new(fill::Fill(fillings.clone())),
-        Step::Join(options) => Box::new(join::OuterJoin::new(options, planning)?),
+        Step::Join(options) => Box::new(join::OuterJoin::new(options)?),
         _ => return Err(Failure::new("it works row by row")),
     })
 }

@@ -1,8 +1,8 @@
 //! The steps that are one query: `aggregate`, `sort` and `sql`.
 
 use datafusion::sql::parser::DFParser;
+use indexmap::IndexMap;
 use inlay_engine::schema::clean_name;
-use inlay_lake::Job;
 use inlay_lake::job::steps::{self as spec, ShortOr, SortKey};
 
 use super::scratch::ROW_NUMBER;
@@ -10,7 +10,6 @@ use super::{Across, Product, Scratch, Work, explain};
 use crate::failure::{Failure, Result, did_you_mean};
 use crate::query::session::tables_named;
 use crate::reference::reading_job;
-use crate::steps::Planning;
 
 const INPUT: &str = "input";
 
@@ -84,34 +83,22 @@ impl Across for Sort {
     }
 }
 
-pub struct Query {
-    sql: String,
-    others: Vec<(String, Job)>,
-}
+pub struct Query(spec::Sql);
 
 impl Query {
-    pub fn new(options: &ShortOr<String, spec::Sql>, planning: &Planning) -> Result<Self> {
-        let (sql, mut others) = (
-            match options {
-                ShortOr::Short(query) | ShortOr::Long(spec::Sql { query, .. }) => query.clone(),
-            },
-            Vec::new(),
-        );
-        if let ShortOr::Long(spec::Sql { with, .. }) = options {
-            for (name, source) in with {
-                others.push((
-                    name.to_lowercase(),
-                    reading_job(planning.lake, source, &Default::default(), &Default::default())?,
-                ));
-            }
-        }
-        let known = || others.iter().map(|(name, _)| name.as_str()).chain([INPUT]);
-        if known().filter(|name| *name == INPUT).count() > 1 {
+    pub fn new(options: &ShortOr<String, spec::Sql>) -> Result<Self> {
+        let spec::Sql { query, with } = match options.clone() {
+            ShortOr::Short(query) => spec::Sql { query, with: Default::default() },
+            ShortOr::Long(options) => options,
+        };
+        let with: IndexMap<_, _> = with.into_iter().map(|(name, source)| (name.to_lowercase(), source)).collect();
+        let known = || with.keys().map(String::as_str).chain([INPUT]);
+        if with.contains_key(INPUT) {
             return Err(Failure::new(format!(
                 "`{INPUT}` holds the rows so far; give the table under `with` another name"
             )));
         }
-        let named = tables_named(&sql).map_err(explain)?;
+        let named = tables_named(&query).map_err(explain)?;
         if let Some(unknown) = named.iter().find(|table| known().all(|name| name != table.to_string())) {
             let hint = did_you_mean(unknown.table(), known());
             return Err(Failure::new(format!("table `{unknown}` is neither `{INPUT}` nor listed under `with`{hint}")));
@@ -119,7 +106,7 @@ impl Query {
         if named.iter().all(|table| table.table() != INPUT) {
             return Err(Failure::new(format!("the query never reads `{INPUT}`, which holds the rows so far")));
         }
-        Ok(Self { sql, others })
+        Ok(Self(spec::Sql { query, with }))
     }
 }
 
@@ -128,9 +115,10 @@ impl Across for Query {
         if rows.columns.is_empty() {
             return Product::empty();
         }
-        let others = self.others.iter().map(|(_, job)| work.read_reference(job)).collect::<Result<Vec<_>>>()?;
-        let names = self.others.iter().map(|(name, _)| name.as_str());
+        let read = |with| work.read_reference(&reading_job(work.lake, with, &Default::default(), &Default::default())?);
+        let others = self.0.with.values().map(read).collect::<Result<Vec<_>>>()?;
+        let names = self.0.with.keys().map(String::as_str);
         let tables: Vec<_> = names.zip(&others).chain([(INPUT, &rows)]).collect();
-        Product::write(work.query(&self.sql, &tables)?)
+        Product::write(work.query(&self.0.query, &tables)?)
     }
 }

@@ -17,6 +17,16 @@ use super::functions::Helper;
 /// Holds every bigint, and the fractions that text compared with one may have.
 const ANY_NUMBER: DataType = DataType::Decimal128(38, 18);
 
+/// Nanoseconds end in 2262, and 9999-12-31 is a common date.
+pub fn in_micros(mut expr: Expr) -> Expr {
+    if let Expr::Cast(Cast { field, .. }) | Expr::TryCast(TryCast { field, .. }) = &mut expr
+        && matches!(field.data_type(), DataType::Timestamp(_, None))
+    {
+        *field = Arc::new(Field::clone(field).with_data_type(TIMESTAMP));
+    }
+    expr
+}
+
 /// Changes one node, whose children are done.
 pub fn adapt(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
     use Operator::*;
@@ -51,12 +61,7 @@ pub fn adapt(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
         Expr::Negative(inner) if inner.get_type(schema)?.is_integer() => {
             return Ok(lit(0i64) - std::mem::take(&mut **inner));
         }
-        // Nanoseconds end in 2262, and 9999-12-31 is a common date.
-        Expr::Cast(Cast { field, .. }) | Expr::TryCast(TryCast { field, .. }) => {
-            if matches!(field.data_type(), DataType::Timestamp(_, None)) {
-                *field = Arc::new(Field::clone(field).with_data_type(TIMESTAMP));
-            }
-        }
+        Expr::Cast(_) | Expr::TryCast(_) => return Ok(in_micros(expr)),
         _ => {}
     }
     Ok(expr)

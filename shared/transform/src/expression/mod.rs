@@ -19,6 +19,7 @@ use inlay_engine::schema::{FieldPath, Type};
 
 use self::compile::{Compiled, compile};
 pub use self::compile::{SESSION, message};
+pub use self::conversions::in_micros;
 pub use self::functions::Helper;
 use self::functions::Unfit;
 use self::parse::Parsed;
