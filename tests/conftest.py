@@ -3,6 +3,8 @@
 import uuid
 
 import pytest
+from aws.conftest import account  # noqa: F401
+from steps.conftest import project  # noqa: F401
 
 from scripts.local import binary, local_aws
 

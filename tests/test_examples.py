@@ -9,7 +9,6 @@ import duckdb
 import jsonschema
 import pytest
 import yaml
-from aws.conftest import account  # noqa: F401
 from aws.envelopes import eventbridge, sqs
 
 from scripts import ROOT
@@ -21,6 +20,12 @@ HISTORY = """
 """
 PLAYERS = """
     read_json('players.json', columns = {player: 'json', address: 'json', purchases: 'struct(sku text, price text)[]'})
+"""
+
+EVENTS = """
+    from (
+        select distinct * from (from 'batches/*.json' union all by name from 'old-system.csv')
+    ) left join 'agents.csv' using (agent)
 """
 
 # By example, a query of the lake and the query of the source files that it must equal.
@@ -138,6 +143,14 @@ EXPECTED = {
             from {PLAYERS}
         """,
     },
+    "combine-tables": {
+        "from raw_events": "from 'batches/*.json'",
+        "from curated_events": EVENTS,
+        "from closed_by_agent": f"""
+            select a.team, a.agent, count(minutes) as tickets, sum(minutes)::bigint as minutes
+            from ({EVENTS} where status = 'closed') e right join 'agents.csv' a on e.agent = a.agent group by all
+        """,
+    },
 }
 REJECTED = {"clean-charges": 2, "json-in-string": 1}
 
@@ -183,10 +196,11 @@ def test_through_the_command(inlay, tmp_path, example):
 
 
 @pytest.mark.parametrize(
-    "example", ["clean-charges", "weekend-events", "join-and-relationalize", "enrich-stream", "flatten-nested"]
+    "example",
+    ["clean-charges", "weekend-events", "join-and-relationalize", "enrich-stream", "flatten-nested", "combine-tables"],
 )
-def test_through_the_remap_function(account, tmp_path, example):  # noqa: F811
-    """Each object comes in an event of its own, the reference data first."""
+def test_through_the_remap_function(account, tmp_path, example):
+    """Each object comes in an event of its own, the reference data first. Scheduled jobs run last."""
     folder = copy_of(example, tmp_path)
     sources = [path for path in folder.rglob("*.*") if path.name != "jobs.yaml"]
     sources.sort(key=lambda path: (path.parent.name != "reference", path))
@@ -194,6 +208,8 @@ def test_through_the_remap_function(account, tmp_path, example):  # noqa: F811
     remap = account.function("remap", jobs_file(example)["jobs"])
     for key in keys:
         assert remap.invoke(sqs(eventbridge(account.bucket, key))).failed_messages == []
+    for name, job in jobs_file(example)["jobs"].items():
+        assert "schedule" not in job or remap.invoke({"job": name}).succeeded
     for key in account.objects("lake/"):
         (folder / key).parent.mkdir(parents=True, exist_ok=True)
         account.s3.download_file(account.bucket, key, str(folder / key))
