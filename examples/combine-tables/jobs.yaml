@@ -12,7 +12,7 @@ jobs:
     schedule: rate(1 hour)
     steps:
       - union: {with: old-system.csv}
-      - distinct: {on: event_id}
+      - distinct: {keep: first, on: event_id}
       - join: {with: agents.csv, on: agent, how: left}
     partition_by: [status]
 

@@ -56,16 +56,20 @@ struct Work<'a> {
 }
 
 impl Work<'_> {
+    fn session(&self, tables: &[(&str, &Scratch)]) -> Session {
+        let mut session = Session::new(&self.lake.options, Division::KeepsFraction);
+        for (name, rows) in tables {
+            session.add_table(datafusion::common::TableReference::bare(*name), rows.provider());
+        }
+        session
+    }
+
     fn query(
         &self,
         sql: &str,
         tables: &[(&str, &Scratch)],
     ) -> Result<impl Iterator<Item = Result<arrow::array::RecordBatch>> + use<>> {
-        let mut session = Session::new(&self.lake.options, Division::KeepsFraction);
-        for (name, rows) in tables {
-            session.add_table(datafusion::common::TableReference::bare(*name), rows.provider());
-        }
-        Ok(session.run(sql).map_err(explain)?.map(|batch| batch.map_err(explain)))
+        Ok(self.session(tables).run(sql).map_err(explain)?.map(|batch| batch.map_err(explain)))
     }
 }
 

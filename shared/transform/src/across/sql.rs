@@ -2,7 +2,7 @@
 
 use datafusion::sql::parser::DFParser;
 use indexmap::IndexMap;
-use inlay_engine::schema::clean_name;
+use inlay_engine::schema::{Blank, Column, Type, clean_name};
 use inlay_lake::job::steps::{self as spec, ShortOr, SortKey};
 
 use super::scratch::ROW_NUMBER;
@@ -12,6 +12,25 @@ use crate::query::session::tables_named;
 use crate::reference::reading_job;
 
 const INPUT: &str = "input";
+
+/// Runs a query that a user wrote. A column without a type yet is taken for a number if nothing else suits the query,
+/// so that the sum of an empty column is null.
+fn run(sql: &str, mut input: Scratch, others: &[(&str, &Scratch)], work: &Work) -> Result<Product> {
+    let suits = |input: &Scratch| work.session(&[others, &[(INPUT, input)]].concat()).can_plan(sql);
+    if !suits(&input) {
+        let (as_read, text) = (input.columns.clone(), sql.to_lowercase());
+        let is_blank = |column: &Column| matches!(column.ty, Type::Provisional(Blank::Nulls | Blank::Words));
+        let named = (0..as_read.len()).filter(|&at| is_blank(&as_read[at]) && text.contains(&as_read[at].name));
+        named.clone().for_each(|at| input.columns[at].ty = Type::BigInt);
+        for at in named {
+            input.columns[at] = as_read[at].clone();
+            if !suits(&input) {
+                input.columns[at].ty = Type::BigInt;
+            }
+        }
+    }
+    Product::write(work.query(sql, &[others, &[(INPUT, &input)]].concat())?)
+}
 
 pub struct Aggregate(spec::Aggregate);
 
@@ -51,7 +70,7 @@ impl Across for Aggregate {
             let positions: Vec<_> = (1..=keys.len()).map(|position| position.to_string()).collect();
             sql += &format!(" group by {} order by {}", keys.join(", "), positions.join(", "));
         }
-        Product::write(work.query(&sql, &[(INPUT, &rows)])?)
+        run(&sql, rows, &[], work)
     }
 }
 
@@ -118,7 +137,6 @@ impl Across for Query {
         let read = |with| work.read_reference(&reading_job(work.lake, with, &Default::default(), &Default::default())?);
         let others = self.0.with.values().map(read).collect::<Result<Vec<_>>>()?;
         let names = self.0.with.keys().map(String::as_str);
-        let tables: Vec<_> = names.zip(&others).chain([(INPUT, &rows)]).collect();
-        Product::write(work.query(&self.0.query, &tables)?)
+        run(&self.0.query, rows, &names.zip(&others).collect::<Vec<_>>(), work)
     }
 }

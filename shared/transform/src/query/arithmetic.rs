@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
+use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::error::Result;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
-use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, LogicalPlan, Operator, Projection, cast, lit};
-use inlay_engine::schema::{Blank, Column, Type};
+use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, LogicalPlan, Operator, Projection, cast};
 
 use crate::expression::{Helper, in_micros};
 
@@ -38,7 +37,7 @@ fn amend_node(node: LogicalPlan, division: Division) -> Result<LogicalPlan> {
         };
         node.map_expressions(rewrite)?.data.recompute_schema()
     };
-    let node = rewrite(node, &|expr| amend_operator(type_blanks(in_micros(expr), &schema), &schema, division))?;
+    let node = rewrite(node, &|expr| amend_operator(in_micros(expr), &schema, division))?;
     if !matches!(node, LogicalPlan::Aggregate(_) | LogicalPlan::Window(_)) {
         return Ok(node);
     }
@@ -62,27 +61,6 @@ fn has_type(expr: &Expr, schema: &DFSchema, test: fn(&DataType) -> bool) -> bool
     expr.get_type(schema).is_ok_and(|data_type| test(&data_type))
 }
 
-/// A column that has held no value yet has no type that a sum or a mean would take.
-fn type_blanks(mut expr: Expr, schema: &DFSchema) -> Expr {
-    let is_blank = |argument: &&mut Expr| {
-        argument.to_field(schema).is_ok_and(|(_, field)| {
-            matches!(Column::from_field(&field).ty, Type::Provisional(Blank::Nulls | Blank::Words))
-        })
-    };
-    let arguments = arguments_of(&mut expr, &["sum", "avg", "median", "stddev", "stddev_pop", "var", "var_pop"]);
-    arguments.iter_mut().filter(is_blank).for_each(|argument| *argument = lit(ScalarValue::Int64(None)));
-    expr
-}
-
-/// Empty unless the expression calls one of these aggregates.
-fn arguments_of<'a>(expr: &'a mut Expr, functions: &[&str]) -> &'a mut [Expr] {
-    match expr {
-        Expr::AggregateFunction(call) if functions.contains(&call.func.name()) => &mut call.params.args,
-        Expr::WindowFunction(call) if functions.contains(&call.fun.name()) => &mut call.params.args,
-        _ => &mut [],
-    }
-}
-
 fn amend_operator(expr: Expr, schema: &DFSchema, division: Division) -> Expr {
     let Expr::BinaryExpr(BinaryExpr { left, op, right }) = &expr else { return expr };
     let both = |test| has_type(left, schema, test) && has_type(right, schema, test);
@@ -101,7 +79,11 @@ fn amend_operator(expr: Expr, schema: &DFSchema, division: Division) -> Expr {
 }
 
 fn widen_sum(mut expr: Expr, schema: &DFSchema) -> Expr {
-    let arguments = arguments_of(&mut expr, &["sum"]);
+    let arguments = match &mut expr {
+        Expr::AggregateFunction(call) if call.func.name() == "sum" => &mut call.params.args,
+        Expr::WindowFunction(call) if call.fun.name() == "sum" => &mut call.params.args,
+        _ => return expr,
+    };
     for argument in arguments.iter_mut().filter(|argument| has_type(argument, schema, |ty| *ty == DataType::Int64)) {
         *argument = cast(std::mem::take(argument), WIDE);
     }

@@ -114,6 +114,11 @@ impl Session {
         }
     }
 
+    /// Whether the query suits the tables' types.
+    pub fn can_plan(&self, sql: &str) -> bool {
+        self.context(Pace::Fast).is_ok_and(|context| block_on(self.plan(&context, sql)).is_ok())
+    }
+
     /// Goes as far as the first rows, by which time a hash join has built its table.
     async fn start(&self, sql: &str, pace: Pace) -> Result<Batches> {
         let context = self.context(pace)?;
