@@ -74,6 +74,12 @@ def test_captures_become_columns_and_keys(lake):
     assert report["skipped"] == 1
 
 
+def test_a_key_that_starts_with_an_underscore_hides_nothing(lake):
+    lake.put("_day=1/a.csv", "id,v\n1,2\n")
+    lake.run()
+    assert lake.rows() == [{"id": 1, "v": 2, "_day": "1"}]
+
+
 def test_folder_keys_are_kept_and_replace_an_equal_column(lake):
     lake.put("month=03/a.csv", "id,month\n1,3\n")
     lake.run()

@@ -34,12 +34,10 @@ impl Compressor {
         }
     }
 
-    pub fn compress(&mut self, page: &[u8], is_text: bool) -> io::Result<Bytes> {
-        let mut out = Vec::new();
+    pub fn compress(&mut self, page: &[u8]) -> io::Result<Bytes> {
+        let mut out = Vec::with_capacity(page.len() + 64);
         match self {
-            // Short matches in text cost time and save little. In numbers they are all that there is.
-            Self::Snappy if is_text => snappy::compress::<6>(page, &mut out),
-            Self::Snappy => snappy::compress::<5>(page, &mut out),
+            Self::Snappy => snappy::compress(page, &mut out),
             Self::Zstd(encoder) => out = encoder.compress(page)?,
             Self::Gzip => {
                 let mut encoder = flate2::write::GzEncoder::new(out, flate2::Compression::default());

@@ -64,8 +64,13 @@ struct Table<K> {
 }
 
 impl<K: Copy + Default + Eq + std::hash::Hash> Table<K> {
-    fn new() -> Self {
-        Self { slots: vec![(K::default(), UNUSED); 256], used: 0, hasher: Default::default() }
+    /// Large enough that a thousand distinct values never make it grow.
+    fn new(values: usize) -> Self {
+        Self {
+            slots: vec![(K::default(), UNUSED); (4 * values).clamp(16, 4096).next_power_of_two()],
+            used: 0,
+            hasher: Default::default(),
+        }
     }
 
     #[inline(always)]
@@ -91,8 +96,7 @@ impl<K: Copy + Default + Eq + std::hash::Hash> Table<K> {
     fn insert(&mut self, at: usize, key: K, index: u32) -> u32 {
         self.slots[at] = (key, index);
         self.used += 1;
-        let sparseness = if self.slots.len() < 1 << 13 { 16 } else { 3 };
-        if self.used * sparseness > self.slots.len() {
+        if self.used * 4 > self.slots.len() {
             let larger = vec![(K::default(), UNUSED); self.slots.len() * 4];
             for (key, index) in std::mem::replace(&mut self.slots, larger).into_iter().filter(|slot| slot.1 != UNUSED) {
                 let at = self.position(key);
@@ -124,7 +128,7 @@ pub(super) fn of_numbers<T: Copy>(
             })?;
         }
     } else {
-        let mut table = Table::new();
+        let mut table = Table::new(total);
         for part in parts {
             dictionary
                 .extend(total, part.iter(), |dictionary, &value| table.index(bits(value), || dictionary.add(value)))?;
@@ -136,7 +140,7 @@ pub(super) fn of_numbers<T: Copy>(
 pub(super) fn of_bytes(parts: &[BinaryArray]) -> Option<Dictionary<&[u8]>> {
     let total = parts.iter().map(Array::len).sum();
     let mut dictionary: Dictionary<&[u8]> = Dictionary::new(total);
-    let mut short = Table::<(u64, u64)>::new();
+    let mut short = Table::<(u64, u64)>::new(total);
     let mut long = foldhash::HashMap::<&[u8], u32>::default();
     let mut size = 0;
     for part in parts {

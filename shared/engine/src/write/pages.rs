@@ -85,7 +85,6 @@ fn encode_leaf(
     let arrays = parts.iter().map(|part| part.values.clone()).collect();
     let (encoded, statistics) = values::encode(arrays, leaf, nulls as u64, options.timestamps)?;
     let is_plain = matches!(encoded, Encoded::Plain(_));
-    let is_text = leaf.physical_type() == parquet::basic::Type::BYTE_ARRAY;
     let encoding = if is_plain { Encoding::PLAIN } else { Encoding::RLE_DICTIONARY };
 
     // Room that is never written to costs nothing, while growing would copy every page.
@@ -94,7 +93,7 @@ fn encode_leaf(
     let mut writer = SerializedPageWriter::new(&mut sink);
     let (mut plain_total, mut data_offset) = (0, 0);
     if let Encoded::Indexed { page, entries, .. } = &encoded {
-        let (buf, num_values) = (compressor.compress(page, is_text)?, *entries as u32);
+        let (buf, num_values) = (compressor.compress(page)?, *entries as u32);
         let compressed = Page::DictionaryPage { buf, num_values, encoding: Encoding::PLAIN, is_sorted: false };
         let written = writer.write_page(CompressedPage::new(compressed, page.len()))?;
         (plain_total, data_offset) = (written.uncompressed_size, written.bytes_written);
@@ -120,7 +119,7 @@ fn encode_leaf(
             }
         }
         let compressed = Page::DataPage {
-            buf: compressor.compress(&body, is_text)?,
+            buf: compressor.compress(&body)?,
             num_values: page.iter().map(|part| part.levels.entries as u32).sum(),
             encoding,
             def_level_encoding: Encoding::RLE,

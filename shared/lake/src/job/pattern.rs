@@ -88,8 +88,11 @@ impl Pattern {
 
 /// Markers, hidden files and unfinished uploads.
 pub(super) fn is_ignored(key: &str) -> bool {
+    // A partition key may start with `_`.
+    let is_hidden =
+        |part: &str| part.starts_with('.') || (part.starts_with('_') && !(part.contains('=') && part.ends_with('/')));
     key.is_empty()
-        || key.split('/').any(|segment| segment.starts_with(['_', '.']))
+        || key.split_inclusive('/').any(is_hidden)
         || UNFINISHED_ENDINGS.iter().any(|ending| key.ends_with(ending))
 }
 

@@ -117,7 +117,7 @@ fn after(bits: u64, carry: &mut u64) -> u64 {
 fn index_regular(index: &mut Index, decoder: &CsvDecoder, text: &[u8], start: usize, most_rows: usize) -> usize {
     let (syntax, width) = (decoder.syntax, index.width);
     let mut row_start = start;
-    let mut count = index.ends.len();
+    let (mut count, mut groups) = (index.ends.len(), 1);
     let (mut inside, mut boundary_carry, mut close_carry, mut return_carry) = (0u64, 1, 0, 0);
     'blocks: for base in (start..text.len()).step_by(64) {
         let block = Block::at(text, base);
@@ -143,15 +143,14 @@ fn index_regular(index: &mut Index, decoder: &CsvDecoder, text: &[u8], start: us
         if index.ends.len() < count + 64 {
             index.ends.resize(count + 1024, 0);
         }
-        // Writing a fixed number of positions, wanted or not, avoids a mispredicted branch for each block.
+        // Writing as many positions as busy blocks have, wanted or not, avoids a mispredicted branch for each block.
+        let found = separators.count_ones() as usize;
+        groups = (groups - usize::from((base - start).is_multiple_of(8192))).max(found.div_ceil(4)).max(1);
         let mut bits = separators;
-        for group in index.ends[count..count + 64].as_chunks_mut::<8>().0 {
+        for group in index.ends[count..count + 64].as_chunks_mut::<4>().0.iter_mut().take(groups) {
             for end in group {
                 *end = base as u32 + bits.trailing_zeros();
                 bits &= bits.wrapping_sub(1);
-            }
-            if bits == 0 {
-                break;
             }
         }
         newlines &= irregular.wrapping_sub(1) & !irregular;
@@ -175,7 +174,7 @@ fn index_regular(index: &mut Index, decoder: &CsvDecoder, text: &[u8], start: us
             row_start = newline + 1;
             newlines &= newlines - 1;
         }
-        count += separators.count_ones() as usize;
+        count += found;
         if irregular != 0 || count > (index.spans.len() + 1) * width {
             break;
         }
