@@ -358,6 +358,12 @@ def test_columns_without_values_have_null_sums(project):
     assert project.load("k,empty,na\nx,,NA\n", steps, ALL) == [{"k": "x", "total": None, "mean": None, "n": 0}]
 
 
+@pytest.mark.parametrize("step", ["aggregate: {compute: {total: sum(v)}}", "sql: select sum(v) from input"])
+def test_a_sum_of_text_says_what_to_do(project, step):
+    project.load("v\n1\nx\n", f"- {step}", ALL, status=1)
+    assert "`sum` can't take text; cast its argument" in project.report["failures"][0]["message"]
+
+
 def test_times_past_2262_can_be_cast(project):
     steps = "- sql: select cast(cast(at as timestamp) as date) as day from input"
     assert str(project.load("at\n9999-12-31 10:00:00\n", steps, ALL)[0]["day"]) == "9999-12-31"

@@ -79,9 +79,22 @@ pub fn mistake(error: &DataFusionError) -> Option<String> {
             let hint = did_you_mean(&field.name, valid_fields.iter().map(|field| field.name.as_str()));
             Some(format!("there is no column `{}`{hint}", field.flat_name()))
         }
+        Plan(problem) if let Some(advice) = advise_on_types(problem) => Some(advice),
         SQL(..) | Plan(_) | SchemaError(..) | NotImplemented(_) => Some(message(error)),
         _ => None,
     }
+}
+
+/// For a call that matches no signature, DataFusion lists them all.
+fn advise_on_types(problem: &str) -> Option<String> {
+    let (_, call) = problem.split_once("No function matches the given name and argument types '")?;
+    let (function, types) = call.split_once(")'")?.0.split_once('(')?;
+    matches!(types, "Utf8" | "Utf8View").then(|| {
+        format!(
+            "`{function}` can't take text; cast its argument, as in `{function}(cast(x as double))`, or declare the \
+             column's type in `columns`"
+        )
+    })
 }
 
 /// The failure of a store or of the memory budget, if that is what stopped the query.
