@@ -3,6 +3,8 @@
 from datetime import date
 from decimal import Decimal
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 
@@ -161,6 +163,27 @@ def test_null_fields_stay_out_until_they_have_a_value(project):
     project.write("in/b.json", [{"b": "now"}])
     project.run()
     assert list(project.types()) == ["a", "s", "b"]
+
+
+@pytest.mark.parametrize("batches", [[[0, 1]], [[1, 0]], [[0], [1]], [[1], [0]]])
+def test_listed_nulls_choose_fields_and_change_no_value(project, batches):
+    parts = [[{"kept": -1, "gone": -1, "pad": "x" * 100}] * 8000, [{"kept": 5, "gone": None, "pad": ""}] * 8000]
+    project.job("- drop_null_fields: {nulls: [-1, '']}")
+    for number, batch in enumerate(batches):
+        project.write(f"in/{number}.json", [record for part in batch for record in parts[part]])
+        project.run()
+    assert set(project.types()) == {"kept", "pad"}
+    assert project.query("select kept, length(pad) as pad, count(*) as n from t group by all order by 1") == [
+        {"kept": -1, "pad": 100, "n": 8000},
+        {"kept": 5, "pad": 0, "n": 8000},
+    ]
+
+
+def test_binary_that_is_not_text_fails_rather_than_become_null(project):
+    (project.folder / "in").mkdir()
+    pq.write_table(pa.table({"b": [b"ok", b"\xff\xfe"]}), project.folder / "in/a.parquet")
+    project.job("- cast: {b: string}")
+    assert "keep its column as `binary`" in project.run(status=1)["failures"][0]["message"]
 
 
 CHOICES = [{"id": 1, "v": 1}, {"id": 2, "v": "2"}, {"id": 3, "v": "x"}]

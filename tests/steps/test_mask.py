@@ -58,3 +58,57 @@ def test_a_masked_value_is_nowhere_in_the_lake_or_the_report(project):
     stored = b"".join(path.read_bytes() for path in project.folder.glob("lake/**/*") if path.is_file())
     assert "secret" not in said
     assert b"secret" not in stored
+
+
+@pytest.mark.parametrize(
+    ("steps", "path", "meant"),
+    [
+        ("- mask: {emial: redact}", "emial", "email"),
+        ("- mask: {user.phnoe: redact}", "user.phnoe", "user.phone"),
+        ("- rename: {email: emails}\n- mask: {email: redact}", "email", "emails"),
+        ("- route: {x: {steps: [mask: {emial: redact}]}, y: {steps: [drop: user]}}", "emial", "email"),
+        ("- mask: {emial: redact}\n- distinct: {}", "emial", "email"),
+    ],
+)
+def test_a_path_never_seen_fails_its_object_and_publishes_nothing(project, steps, path, meant):
+    records = [{"email": "secret", "user": {"phone": "secret"}, "pad": "x" * 500}] * 10_000
+    project.load(records, steps, "scope: object" if "distinct" in steps else "", status=1)
+    message = project.report["failures"][0]["message"]
+    assert f"no row has had `{path}`, so nothing would be masked; did you mean `{meant}`?" in message
+    assert "`columns`" in message
+    assert not any(b"secret" in file.read_bytes() for file in project.folder.glob("lake/**/*") if file.is_file())
+    assert project.command("check", "jobs.yaml", "in/a.json").returncode == 1
+
+
+@pytest.mark.parametrize("at", [0, 8000], ids=["first", "last"])
+def test_one_row_anywhere_in_the_job_shows_that_a_path_is_real(project, at):
+    records = [{"user": {"id": 1}, "mixed": "none", "pad": "x" * 100}] * 8000
+    records.insert(at, {"user": {"mail": "secret"}, "mixed": {"mail": "secret"}})
+    project.load(records, "- mask: {user.mail: redact, mixed.mail: redact}")
+    project.write("in/b.json", [{"user": {"id": 2}}])
+    project.run()
+    assert project.query("select t.user.mail, mixed from t where t.user.mail is not null") == [
+        {"mail": "***", "mixed": '{"mail":"***"}'}
+    ]
+
+
+@pytest.mark.parametrize("declared", ["user.mail: string", "user: 'struct<mail:string>'"])
+def test_a_declared_path_may_be_absent(project, declared):
+    assert project.load([{"id": 1}], "- mask: {user.mail: redact}", f"columns: {{{declared}}}") == [{"id": 1}]
+
+
+def test_a_field_dropped_for_being_null_has_been_seen(project):
+    assert project.load("id,email\n1,\n", "- drop_null_fields: {}\n- mask: {email: redact}") == [{"id": 1}]
+
+
+def test_folders_samples_and_member_names_hold_only_masked_values(project):
+    records = [{"id": 1, "name": "secret", "scores": {"secret@example.org": 5}}]
+    project.load(records, "- mask: {name: {with: hidden}, scores: redact}\n- sample: {}", "partition_by: [name]")
+    assert project.rows() == project.rows("t_sample") == [{"id": 1, "name": "hidden", "scores": "***"}]
+    files = [file for file in project.folder.glob("lake/**/*") if file.is_file()]
+    assert not any(b"secret" in bytes(file.relative_to(project.folder)) + file.read_bytes() for file in files)
+
+
+def test_a_header_that_is_really_a_record_does_not_become_column_names(project):
+    assert project.load("al,secret\nbo,other\n", "- mask: {email: redact}", status=1) is None
+    assert not any(b"secret" in file.read_bytes() for file in project.folder.glob("lake/**/*") if file.is_file())

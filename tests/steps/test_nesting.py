@@ -136,3 +136,23 @@ def test_steps_read_nested_parquet(project):
     project.job('- apply_mapping: [["l[].p", "m[].s.q", int]]\n- explode: m')
     project.run()
     assert project.query("select sum(m.s.q)::bigint as q from t") == [{"q": sum(n * (n % 3) for n in range(20_000))}]
+
+
+@pytest.mark.parametrize("threads", ["1", "4"])
+def test_unbox_after_a_filter_types_the_whole_object(project, threads):
+    early = [{"id": 1, "p": '{"code": 1.50, "n": 7, "fee": 2.50}', "pad": "x" * 100}] * 8000
+    late = [{"id": 0, "p": '{"n": "removed"}'}, {"id": 2, "p": '{"code": "A"}'}]
+    project.write("in/a.json", early + late)
+    project.job("- filter: id > 0\n- unbox: p\n- cast: {p.fee: string}")
+    project.run("--threads", threads)
+    assert project.query("select distinct p from t order by 1") == [
+        {"p": {"code": "1.50", "n": 7, "fee": "2.50"}},
+        {"p": {"code": "A", "n": None, "fee": None}},
+    ]
+
+
+def test_text_is_kept_as_written_under_a_flattened_name(project):
+    project.write("in/a.json", '{"a_b": {"c": {"net_fee": 2.50}, "n": 1.50}}')
+    project.job("- flatten\n- apply_mapping: [[a_b_c_net_fee, fee, string], [a_b_n, n]]")
+    project.run()
+    assert project.rows() == [{"fee": "2.50", "n": 1.5}]

@@ -10,6 +10,9 @@ use inlay_engine::schema::{ELEMENT, FieldPath, Type};
 
 use crate::failure::{Failure, Result};
 
+/// A flattened name of this many words has 128 readings.
+const MOST_WORDS: usize = 8;
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Hint {
     /// A type and its format.
@@ -36,6 +39,10 @@ pub struct Demands {
 /// Whether one path is the other or lies inside it, or both may mean one column.
 pub fn overlap(first: &FieldPath, second: &FieldPath) -> bool {
     first.0.starts_with(&second.0) || second.0.starts_with(&first.0) || first.flat_name() == second.flat_name()
+}
+
+fn is_inside(inner: &FieldPath, outer: &FieldPath) -> bool {
+    inner.0.len() > outer.0.len() && inner.0.starts_with(&outer.0)
 }
 
 /// The top-level columns that a path may be found in.
@@ -101,9 +108,34 @@ impl Demands {
     /// Later hints about what lies inside unboxed text still hold.
     pub fn hint(&mut self, path: &FieldPath, hint: Hint) {
         self.want(path);
-        let is_inside = |hinted: &FieldPath| hinted.0.len() > path.0.len() && hinted.0.starts_with(&path.0);
-        self.hints.retain(|(hinted, _)| !overlap(hinted, path) || (hint == Hint::Unbox && is_inside(hinted)));
+        self.hints.retain(|(hinted, _)| !overlap(hinted, path) || (hint == Hint::Unbox && is_inside(hinted, path)));
         self.hints.push((path.clone(), hint));
+    }
+
+    /// The hints about what lies inside a path.
+    pub fn inside(&self, path: &FieldPath) -> Self {
+        let hints = self.hints.iter().filter(|(hinted, _)| is_inside(hinted, path));
+        Self { hints: hints.cloned().collect(), ..Self::default() }
+    }
+
+    /// A name that must keep its text may be that of a flattened member: `a_b` asks the same of `a.b`.
+    pub fn unflatten(&mut self, is_flattened: impl Fn(&[String]) -> bool) {
+        let mut nested = Vec::new();
+        for (path, _) in self.hints.iter().filter(|(path, hint)| path.0.len() == 1 && *hint == Hint::AS_WRITTEN) {
+            let words: Vec<&str> = path.0[0].splitn(MOST_WORDS, '_').collect();
+            // Each bit says whether one underscore stands for a dot.
+            for dots in 1..1u32 << (words.len() - 1) {
+                let mut segments = vec![words[0].to_owned()];
+                for (at, word) in words[1..].iter().enumerate() {
+                    match segments.last_mut().filter(|_| dots & (1 << at) == 0) {
+                        Some(last) => *last += &format!("_{word}"),
+                        None => segments.push((*word).to_owned()),
+                    }
+                }
+                nested.extend(is_flattened(&segments).then_some((FieldPath(segments), Hint::AS_WRITTEN)));
+            }
+        }
+        self.hints.extend(nested);
     }
 
     /// Takes over what `later` asks of `target`, whose values come unchanged from `source`.
@@ -138,11 +170,6 @@ impl Demands {
     /// The reader must not reject a record for a value in a row that the step would have removed.
     pub fn may_remove_rows(&mut self) {
         self.hints.iter_mut().filter(|(_, hint)| hint.can_reject()).for_each(|(_, hint)| *hint = Hint::AS_WRITTEN);
-    }
-
-    /// The step may change any value.
-    pub fn forget_hints(&mut self) {
-        self.hints.clear();
     }
 
     pub fn impose(self, rules: &mut Rules) -> Result<()> {

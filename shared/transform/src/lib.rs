@@ -52,6 +52,7 @@ impl StepPlanner {
             references: &self.references,
             table: &job.table,
             reading,
+            columns: &job.spec.columns,
             lines: &job.step_lines,
             is_dry: false,
         }

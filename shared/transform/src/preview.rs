@@ -64,7 +64,7 @@ pub fn validate(lake: &Lake, job: &Job) -> Result<()> {
 /// Also finds those that show when the steps run on no rows, such as a function with too many arguments.
 pub fn check(lake: &Lake, job: &Job) -> Result<()> {
     let nothing = Object { url: String::new(), version: String::new(), size: 0, modified: Default::default() };
-    let origin = Origin { source: Arc::new(job.source(&nothing)), rows_before: 0 };
+    let origin = Origin { source: Arc::new(job.source(&nothing)), ..Origin::default() };
     within_job(job, plan_dry(lake, job).and_then(|pipeline| pipeline.run(Rows::default(), &mut Run::new(&origin))))
 }
 

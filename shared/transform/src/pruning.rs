@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::StringArray;
-use inlay_engine::convert::{Origin, Source};
+use inlay_engine::convert::Origin;
 
 use crate::expression::Expression;
 use crate::failure::{Failure, Result};
@@ -28,7 +28,7 @@ pub fn choose_partitions(condition: &str, keys: &[String], partitions: &[Vec<Str
         columns: keys.iter().enumerate().map(column).collect(),
         origins: (0..partitions.len() as u32).collect(),
     };
-    let origin = Origin { source: Arc::new(Source::default()), rows_before: 0 };
+    let origin = Origin::default();
     let (verdicts, bad) = condition.verdicts(&rows, &mut Run::new(&origin))?;
     match bad.first() {
         Some(bad) => Err(Failure::new(format!("in partition [{}], {}", partitions[bad.row].join(", "), bad.reason))),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BooleanBufferBuilder, Int64Array, StringArray, TimestampMicrosecondArray};
 use inlay_engine::cast::BadRow;
 use inlay_engine::convert::{Origin, Output, Transformed};
-use inlay_engine::schema::FieldPath;
+use inlay_engine::schema::{Column, FieldPath, Schema, Type};
 
 use crate::failure::Result;
 use crate::preview::Stage;
@@ -17,11 +17,34 @@ pub struct Run<'a> {
     pub result: Transformed,
     /// The rows after each step, if someone is watching.
     pub stages: Option<Vec<Stage>>,
+    /// The rows as they were before each step that leaves out fields for having no values.
+    pub with_null_fields: Vec<Rows>,
+    /// How many steps have used their memory.
+    recalls: usize,
 }
 
 impl<'a> Run<'a> {
     pub fn new(origin: &'a Origin) -> Self {
-        Self { origin, result: Transformed::default(), stages: None }
+        Self { origin, result: Transformed::default(), stages: None, with_null_fields: Vec::new(), recalls: 0 }
+    }
+
+    /// Lends a step what it has learned from the job's earlier rows. A step calls this once in every batch, or never.
+    pub fn with_memory<T>(&mut self, work: impl FnOnce(&mut Self, &mut Schema) -> Result<T>) -> Result<T> {
+        let name = self.recalls.to_string();
+        let earlier = self.origin.remembered.get(self.recalls);
+        let mut memory = earlier.map_or(Vec::new(), |earlier| earlier.children().to_vec());
+        self.recalls += 1;
+        let outcome = work(self, &mut memory);
+        self.result.remembered.get_or_insert_default().push(Column::new(name, Type::Struct(memory)));
+        outcome
+    }
+
+    /// Notes the type that a step gave a field, since it may have guessed from a column that had none yet.
+    pub fn note_type(&mut self, path: &FieldPath, node: &Node) {
+        let ty = node.ty();
+        if !ty.is_nested() && !matches!(ty, Type::Provisional(_)) {
+            self.result.namings.push((format!("type of {path}"), ty.to_string()));
+        }
     }
 
     /// Finds a path that the job names. One that no row has had is null, with a notice.
@@ -76,7 +99,9 @@ impl<'a> Run<'a> {
     /// Runs `work`, and puts `label` before whatever it has to say.
     pub fn within<T>(&mut self, label: &str, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let (notices, stages) = (self.result.standing.len(), self.stages.as_ref().map_or(0, Vec::len));
+        let earlier = self.result.unmet.take();
         let outcome = work(self).map_err(|failure| failure.within(label));
+        self.result.unmet = earlier.or(self.result.unmet.take().map(|unmet| format!("{label}: {unmet}")));
         self.result.standing[notices..].iter_mut().for_each(|notice| *notice = format!("{label}: {notice}"));
         let stages = self.stages.iter_mut().flatten().skip(stages);
         stages.for_each(|stage| stage.labels.insert(0, label.to_owned()));

@@ -10,6 +10,8 @@ use chrono::{DateTime, SecondsFormat};
 use crate::Result;
 use crate::schema::TIMESTAMP;
 
+const NOT_TEXT: &str = "a binary value is not valid text, so it can't become a string; keep its column as `binary`";
+
 pub fn to_text(array: &ArrayRef) -> Result<StringArray> {
     let each = |write: &mut dyn FnMut(usize, &mut String) -> std::fmt::Result| {
         let (mut builder, mut text) = (StringBuilder::new(), String::new());
@@ -30,10 +32,7 @@ pub fn to_text(array: &ArrayRef) -> Result<StringArray> {
         DataType::LargeUtf8 | DataType::Utf8View | DataType::Binary => {
             let strict = arrow::compute::CastOptions { safe: false, ..Default::default() };
             let text = arrow::compute::cast_with_options(array, &DataType::Utf8, &strict);
-            Ok(text
-                .map_err(|_| crate::Error::BadObject("a binary value is not valid text".into()))?
-                .as_string()
-                .clone())
+            Ok(text.map_err(|_| crate::Error::BadObject(NOT_TEXT.into()))?.as_string().clone())
         }
         DataType::Float64 => {
             let doubles = array.as_primitive::<Float64Type>();

@@ -45,6 +45,8 @@ pub struct Source {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Learned {
     pub columns: Schema,
+    /// See [`Transformed::remembered`].
+    pub remembered: Schema,
     pub has_header: Option<bool>,
 }
 
@@ -131,9 +133,9 @@ pub struct Converted {
 pub fn convert(sources: &[Source], plan: &Plan, host: &dyn Host) -> Result<Converted> {
     let pool = Pool::new(plan.threads);
     let mut objects: Vec<Result<Loaded>> = sources.iter().map(|_| Ok(Loaded::default())).collect();
-    let mut columns = plan.learned.columns.clone();
+    let mut known = plan.learned.clone();
     for attempt in 0..sources.len() + 4 {
-        let mut pass = Pass::new(plan, host, &pool, columns);
+        let mut pass = Pass::new(plan, host, &pool, known);
         let mut has_new_failure = false;
         for (index, (source, object)) in sources.iter().zip(&mut objects).enumerate() {
             let Ok(earlier) = object else { continue };
@@ -152,7 +154,7 @@ pub fn convert(sources: &[Source], plan: &Plan, host: &dyn Host) -> Result<Conve
             let (learned, tables) = pass.finish()?;
             return Ok(Converted { objects, learned, tables });
         }
-        columns = if is_tainted { plan.learned.columns.clone() } else { pass.into_columns() };
+        known = if is_tainted { plan.learned.clone() } else { pass.learned() };
     }
     Err(Error::Output(io::Error::other("the types of the batch never settled; declare them in `columns`")))
 }

@@ -9,7 +9,7 @@ use super::{Host, Learned, Loaded, Origin, Plan, Source, Transformed, WrittenTab
 use crate::cast::BadRow;
 use crate::pool::{Pool, Task};
 use crate::read::{BadRecord, Chunk, SourceReader};
-use crate::schema::{Schema, fields_of, needs_reread, needs_rewrite, retypes_values};
+use crate::schema::{Schema, fields_of, needs_reread, needs_rewrite, retypes_values, settles_words};
 use crate::value::end_object;
 use crate::{Error, Result};
 
@@ -25,6 +25,7 @@ pub(super) struct Pass<'a> {
     pool: &'a Pool,
     began_with_survey: bool,
     columns: Arc<Schema>,
+    remembered: Arc<Schema>,
     has_header: Option<bool>,
     outputs: Outputs<'a>,
     has_read_rows: bool,
@@ -41,22 +42,24 @@ struct Current {
     loaded: Loaded,
     rows_read: u64,
     rejects: RejectsFile,
-    in_steps: VecDeque<(Chunk, Arc<Schema>, StepsTask)>,
+    in_steps: VecDeque<(Chunk, Arc<Schema>, Origin, StepsTask)>,
     /// The first error of the steps, and the columns that caused it.
     step_failure: Option<(String, Arc<Schema>)>,
+    unmet: Option<String>,
     fed_tables: BTreeSet<String>,
     held: Vec<Delivery>,
     held_bytes: usize,
 }
 
 impl<'a> Pass<'a> {
-    pub fn new(plan: &'a Plan, host: &'a dyn Host, pool: &'a Pool, columns: Schema) -> Self {
+    pub fn new(plan: &'a Plan, host: &'a dyn Host, pool: &'a Pool, known: Learned) -> Self {
         Self {
             plan,
             host,
             pool,
-            began_with_survey: columns != plan.learned.columns,
-            columns: Arc::new(columns),
+            began_with_survey: known.columns != plan.learned.columns || known.remembered != plan.learned.remembered,
+            columns: Arc::new(known.columns),
+            remembered: Arc::new(known.remembered),
             has_header: plan.learned.has_header,
             outputs: Outputs::new(plan, host, pool),
             has_read_rows: false,
@@ -73,19 +76,17 @@ impl<'a> Pass<'a> {
         self.began_with_survey
     }
 
-    pub fn into_columns(self) -> Schema {
-        Arc::unwrap_or_clone(self.columns)
+    pub fn learned(&self) -> Learned {
+        Learned { columns: self.columns.to_vec(), remembered: self.remembered.to_vec(), has_header: self.has_header }
     }
 
     pub fn finish(self) -> Result<(Learned, BTreeMap<String, WrittenTable>)> {
-        Ok((
-            Learned { columns: Arc::unwrap_or_clone(self.columns), has_header: self.has_header },
-            self.outputs.finish()?,
-        ))
+        Ok((self.learned(), self.outputs.finish()?))
     }
 
     pub fn object(&mut self, index: usize, source: &Source) -> Result<Loaded> {
-        let before = (self.columns.clone(), self.has_header, self.has_read_rows, self.is_spoiled);
+        let before =
+            (self.columns.clone(), self.remembered.clone(), self.has_header, self.has_read_rows, self.is_spoiled);
         let checkpoint = self.outputs.checkpoint();
         let (loaded, rejects, in_steps, fed_tables, held) = Default::default();
         let source = Arc::new(source.clone());
@@ -97,12 +98,13 @@ impl<'a> Pass<'a> {
             rejects,
             in_steps,
             step_failure: None,
+            unmet: None,
             fed_tables,
             held,
             held_bytes: 0,
         };
         if let Err(error) = self.read(&mut current) {
-            (self.columns, self.has_header, self.has_read_rows, self.is_spoiled) = before;
+            (self.columns, self.remembered, self.has_header, self.has_read_rows, self.is_spoiled) = before;
             self.is_spoiled |= current.held_bytes > HELD_BYTES;
             self.outputs.restore(&checkpoint);
             return Err(error);
@@ -128,9 +130,15 @@ impl<'a> Pass<'a> {
             }
             self.is_spoiled = true;
         }
+        if let Some(message) = current.unmet.take() {
+            return Err(Error::BadObject(message));
+        }
         if columns != self.columns {
             self.adopt(&columns)?;
         }
+        let mut remembered = self.remembered.to_vec();
+        end_object(&mut remembered, &plan.rules, &mut Vec::new());
+        self.remember(remembered);
         current.loaded.notices.extend(notices);
         current.rejects.check_share(current.loaded.rows_in)?;
         self.outputs.check_keys(&current.fed_tables)?;
@@ -139,12 +147,22 @@ impl<'a> Pass<'a> {
 
     fn adopt(&mut self, columns: &Arc<Schema>) -> Result<()> {
         if self.has_read_rows && !Arc::ptr_eq(&self.columns, columns) {
-            // Steps may give other results for a double than for the bigint that it was.
-            let steps_differ = || self.plan.transform.is_some() && retypes_values(&self.columns, columns);
+            let steps_differ = || self.plan.transform.is_some() && matters_to_steps(&self.columns, columns);
             self.is_spoiled |= needs_reread(&self.columns, columns) || steps_differ();
         }
         self.columns = columns.clone();
         if self.plan.transform.is_none() { self.outputs.follow_reader(columns) } else { Ok(()) }
+    }
+
+    /// Returns whether it is news.
+    fn remember(&mut self, remembered: Schema) -> bool {
+        let is_news = remembered != *self.remembered;
+        if is_news {
+            self.is_spoiled |=
+                needs_reread(&self.remembered, &remembered) || matters_to_steps(&self.remembered, &remembered);
+            self.remembered = Arc::new(remembered);
+        }
+        is_news
     }
 
     fn accept(&mut self, chunk: Chunk, current: &mut Current) -> Result<()> {
@@ -160,9 +178,11 @@ impl<'a> Pass<'a> {
             }
             Some(_) if batch.num_rows() == 0 => self.deliver(chunk, Vec::new(), Vec::new(), current),
             Some(transform) => {
-                let (transform, origin) = (transform.clone(), Origin { source: current.source.clone(), rows_before });
-                let task = self.pool.spawn(move || transform.apply(batch, &origin));
-                current.in_steps.push_back((chunk, self.columns.clone(), task));
+                let origin =
+                    Origin { source: current.source.clone(), rows_before, remembered: self.remembered.clone() };
+                let (transform, guess) = (transform.clone(), origin.clone());
+                let task = self.pool.spawn(move || transform.apply(batch, &guess));
+                current.in_steps.push_back((chunk, self.columns.clone(), origin, task));
                 self.drain_steps(self.pool.lookahead(), current)
             }
         }
@@ -170,21 +190,29 @@ impl<'a> Pass<'a> {
 
     fn drain_steps(&mut self, leave: usize, current: &mut Current) -> Result<()> {
         while current.in_steps.len() > leave
-            && let Some((chunk, columns, task)) = current.in_steps.pop_front()
+            && let Some((chunk, columns, origin, task)) = current.in_steps.pop_front()
         {
-            let Transformed { outputs, mut rejected, removed, standing, namings, tallies } = match self.pool.wait(task)
-            {
-                Ok(transformed) => transformed,
-                Err(message) => {
-                    current.step_failure = Some((message, columns));
-                    continue;
+            let outcome = match &self.plan.transform {
+                // The steps ran ahead, without what an earlier chunk has since taught them.
+                Some(transform) if !Arc::ptr_eq(&origin.remembered, &self.remembered) => {
+                    transform.apply(chunk.batch.clone(), &Origin { remembered: self.remembered.clone(), ..origin })
                 }
+                _ => self.pool.wait(task),
             };
+            let Transformed { outputs, mut rejected, removed, standing, unmet, remembered, namings, tallies } =
+                match outcome {
+                    Ok(transformed) => transformed,
+                    Err(message) => {
+                        current.step_failure = Some((message, columns));
+                        continue;
+                    }
+                };
             let loaded = &mut current.loaded;
             loaded.rows_removed += removed;
-            loaded.notices = standing;
+            (loaded.notices, current.unmet) = (standing, unmet);
             tallies.into_iter().for_each(|(notice, rows)| *loaded.tallies.entry(notice).or_default() += rows);
-            self.check_namings(namings, columns);
+            let has_learned = remembered.is_some_and(|remembered| self.remember(remembered));
+            self.check_namings(namings, columns, has_learned);
             let deliveries = self.outputs.route_transformed(outputs, current.index, &mut rejected)?;
             self.deliver(chunk, rejected, deliveries, current)?;
         }
@@ -192,10 +220,10 @@ impl<'a> Pass<'a> {
     }
 
     /// A late column can take a name that the steps have already given to another field.
-    fn check_namings(&mut self, namings: Namings, columns: Arc<Schema>) {
+    fn check_namings(&mut self, namings: Namings, columns: Arc<Schema>, has_learned: bool) {
         if let Some((earlier, columns_then)) = self.namings.take() {
             let is_renamed = earlier != namings && !earlier.iter().all(|naming| namings.contains(naming));
-            self.is_spoiled |= is_renamed && fields_of(&columns_then) != fields_of(&columns);
+            self.is_spoiled |= is_renamed && (has_learned || fields_of(&columns_then) != fields_of(&columns));
         }
         self.namings = Some((namings, columns));
     }
@@ -230,4 +258,9 @@ impl<'a> Pass<'a> {
         let mut held = current.held.drain(..).filter(|_| !self.is_spoiled);
         held.try_for_each(|delivery| self.outputs.write(delivery, &current.source.url))
     }
+}
+
+/// Steps may give other results for a double than for the bigint that it was, or for `NA` once it is null or text.
+fn matters_to_steps(before: &Schema, after: &Schema) -> bool {
+    retypes_values(before, after) || settles_words(before, after)
 }

@@ -6,13 +6,16 @@ use arrow::array::RecordBatch;
 
 use super::Source;
 use crate::cast::BadRow;
+use crate::schema::Schema;
 
 /// Where a batch's rows come from.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Origin {
     pub source: Arc<Source>,
     /// How many of the object's rows came before these.
     pub rows_before: u64,
+    /// What the steps have [remembered](Transformed::remembered) of all earlier rows.
+    pub remembered: Arc<Schema>,
 }
 
 /// Steps that work on a batch of rows at a time, on any thread.
@@ -36,7 +39,12 @@ pub struct Transformed {
     pub removed: u64,
     /// Notices about the columns, such as one that is absent. Only those of an object's last batch are reported.
     pub standing: Vec<String>,
-    /// Each field whose output name depends on what other columns there are, with that name.
+    /// Why the object fails, if this is its last batch.
+    pub unmet: Option<String>,
+    /// What the steps know of the job's rows after this batch, as columns of their own. If these change as the
+    /// reader's do when earlier rows were read wrongly, those rows go through the steps again.
+    pub remembered: Option<Schema>,
+    /// Each field whose output name or type depends on the input's columns, with that name or type.
     pub namings: Vec<(String, String)>,
     /// Notices that count rows, such as "rows where the filter was null".
     pub tallies: Vec<(String, u64)>,

@@ -122,3 +122,8 @@ pub fn retypes_values(before: &[Column], after: &[Column]) -> bool {
             && old.ty.data_type() != new.ty.data_type()
     })
 }
+
+/// Whether a column that had held only `NA` and the like now shows if they were null or text.
+pub fn settles_words(before: &[Column], after: &[Column]) -> bool {
+    any_pair(before, after, &|old, new| old.ty == Type::Provisional(Blank::Words) && new.ty != old.ty)
+}

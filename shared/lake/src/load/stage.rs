@@ -106,20 +106,25 @@ impl Lake {
         let keys = own.keys(job, folder_keys)?;
         let mut rules: Rules =
             if job.gathers() { job.rules_for_gathered() } else { job.rules(&keys).map_err(Error::Usage)? };
-        let (transform, columns) = if job.has_steps() {
+        let mut learned = Learned { has_header: own.record.has_header, ..Learned::default() };
+        let transform = if job.has_steps() {
             let transform = self.planner(job)?.plan(self, job, &mut rules)?;
-            let mut columns = own.record.inputs.get(&input_key(job)).cloned().unwrap_or_default();
-            own.settle(&mut columns);
-            rules.impose(&mut columns);
-            (Some(transform), columns)
+            [learned.columns, learned.remembered] = input_keys(job).map(|key| {
+                let mut columns = own.record.inputs.get(&key).cloned().unwrap_or_default();
+                own.settle(&mut columns);
+                columns
+            });
+            rules.impose(&mut learned.columns);
+            Some(transform)
         } else {
-            (None, own.setup(job, keys, Some(&rules))?.columns)
+            learned.columns = own.setup(job, keys, Some(&rules))?.columns;
+            None
         };
         Ok(Plan {
             batch: batch.to_owned(),
             table: job.table.clone(),
             rules: Arc::new(rules),
-            learned: Learned { columns, has_header: own.record.has_header },
+            learned,
             transform,
             threads: self.options.threads,
             memory: self.options.memory,
@@ -150,7 +155,12 @@ impl Lake {
             if table.name == own.name {
                 proposal.has_header = converted.learned.has_header;
                 proposal.has_scope_all = Some(job.has_scope_all());
-                proposal.input = job.has_steps().then(|| (input_key(job), converted.learned.columns.clone()));
+                if job.has_steps() {
+                    let Learned { columns, remembered, .. } = converted.learned.clone();
+                    let [read, of_steps] = input_keys(job);
+                    proposal.inputs.push((read, columns));
+                    proposal.inputs.extend((!remembered.is_empty()).then_some((of_steps, remembered)));
+                }
             } else {
                 proposal.ledger_table = Some(own.name.clone());
             }
@@ -170,9 +180,10 @@ impl Lake {
 }
 
 /// What a job learns of its input holds only while it reads that input in the same way.
-fn input_key(job: &Job) -> String {
+fn input_keys(job: &Job) -> [String; 2] {
     let reading = serde_json::json!([job.spec.read, job.spec.columns, job.spec.steps]).to_string();
-    format!("{:016x}", XxHash64::oneshot(0, reading.as_bytes()))
+    // One for the reader's columns, and one for what the steps remember.
+    [0, 1].map(|seed| format!("{:016x}", XxHash64::oneshot(seed, reading.as_bytes())))
 }
 
 /// Returns the number of rows written from each of the batch's sources.

@@ -3,20 +3,22 @@
 use std::collections::HashSet;
 
 use inlay_engine::partition::PartitionKey;
-use inlay_engine::schema::{Column, Rule, Schema, join, needs_reread, needs_rewrite, retypes_values, visit};
+use inlay_engine::schema::{
+    Column, Rule, Schema, join, needs_reread, needs_rewrite, retypes_values, settles_words, visit,
+};
 
 use super::{OpenTable, TableRecord, is_visible};
 use crate::{Error, Lake, Result};
 
 /// Jobs that have been edited leave their old readings behind.
-const MOST_INPUTS: usize = 8;
+const MOST_INPUTS: usize = 16;
 
 /// What a batch's files were written with.
 #[derive(Default)]
 pub(crate) struct Proposal {
     pub columns: Option<(Schema, Vec<PartitionKey>)>,
-    /// For a job with steps: its key in `inputs`, and its input's columns.
-    pub input: Option<(String, Schema)>,
+    /// For a job with steps: what it has learned of its input, by key in the record's `inputs`.
+    pub inputs: Vec<(String, Schema)>,
     pub has_header: Option<bool>,
     pub has_scope_all: Option<bool>,
     pub ledger_table: Option<String>,
@@ -31,9 +33,12 @@ impl Lake {
             }
             let Some(mut next) = merged(record, &table.record, proposal) else { return Ok(false) };
             let rewrites = needs_rewrite(&record.stored_columns(), &next.stored_columns());
-            let rereads = match &proposal.input {
-                Some((key, _)) => record.inputs.get(key).is_some_and(|before| needs_reread(before, &next.inputs[key])),
-                None => needs_reread(&record.columns, &next.columns),
+            let rereads = if proposal.inputs.is_empty() {
+                needs_reread(&record.columns, &next.columns)
+            } else {
+                let mut changes =
+                    proposal.inputs.iter().filter_map(|(key, _)| record.inputs.get(key).zip(next.inputs.get(key)));
+                changes.any(|(before, after)| needs_reread(before, after) || settles_words(before, after))
             };
             if (rewrites || rereads)
                 && !table.record.is_settled
@@ -91,7 +96,7 @@ fn merged(current: &TableRecord, seen: &TableRecord, proposal: &Proposal) -> Opt
         }
         (next.columns, next.keys) = (merge_columns(&current.columns, &seen.columns, columns)?, keys.clone());
     }
-    if let Some((key, columns)) = &proposal.input {
+    for (key, columns) in &proposal.inputs {
         let known = |record: &TableRecord| record.inputs.get(key).cloned().unwrap_or_default();
         next.inputs.insert(key.clone(), merge_columns(&known(current), &known(seen), columns)?);
         next.inputs.drain(..next.inputs.len().saturating_sub(MOST_INPUTS));

@@ -15,7 +15,7 @@ use arrow::datatypes::DataType;
 use arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
 use inlay_engine::cast::{BadRow, conform};
-use inlay_engine::schema::{FieldPath, Type};
+use inlay_engine::schema::{Blank, Column, FieldPath, Type};
 
 use self::compile::{Compiled, compile};
 pub use self::compile::{SESSION, message};
@@ -47,26 +47,53 @@ impl Expression {
     }
 
     /// One value for each row. The rows that it fails on are null, and are listed.
-    pub fn evaluate(&self, rows: &Rows, run: &mut Run) -> Result<(ArrayRef, Vec<BadRow>)> {
+    pub fn evaluate(&self, rows: &Rows, run: &mut Run) -> Result<(Node, Vec<BadRow>)> {
         let read = |path: &FieldPath| run.read(rows, path)?.into_column(&path.to_string());
         let inputs: Vec<Node> = self.inputs().iter().map(read).collect::<Result<_>>()?;
-        let compiled = self.compiled_for(&inputs)?;
+        let has_words = inputs.iter().any(Node::holds_only_words);
+        let (mut values, mut bad) = self.evaluate_all(&inputs, rows.len())?;
+        if has_words && !bad.is_empty() {
+            // A row that can't take its null words as text takes them as null.
+            let mut has_failed = vec![false; rows.len()];
+            bad.iter().for_each(|bad| has_failed[bad.row] = true);
+            let has_failed = BooleanArray::from(has_failed);
+            let blank =
+                |input: &Node| if input.holds_only_words() { input.null_where(&has_failed) } else { Ok(input.clone()) };
+            (values, bad) = self.evaluate_all(&inputs.iter().map(blank).collect::<Result<Vec<_>>>()?, rows.len())?;
+        }
+        // The type of a result that depends on an untyped column is a guess, which must not reach the table.
+        let is_guess = !self.parsed.is_cast && (has_words || inputs.iter().any(Node::is_untyped));
+        let is_blank = is_guess && values.logical_null_count() == values.len();
+        let data_type = if is_blank { DataType::Null } else { Type::from_data_type(values.data_type()).data_type() };
+        let result = Node::new("", conform(&values, &data_type)?);
+        let is_word = |text: &str| {
+            let words = inputs.iter().filter(|input| input.holds_only_words()).filter_map(Node::text);
+            words.flatten().flatten().any(|word| word == text)
+        };
+        let passes_words_on = || {
+            let distinct = result.text().map(|text| text.iter().flatten().collect::<foldhash::HashSet<_>>());
+            distinct.is_some_and(|distinct| distinct.into_iter().all(is_word))
+        };
+        if is_guess && has_words && passes_words_on() {
+            return Ok((Node::typed(&Column::new("", Type::Provisional(Blank::Words)), result.array), bad));
+        }
+        Ok((result, bad))
+    }
+
+    fn evaluate_all(&self, inputs: &[Node], len: usize) -> Result<(ArrayRef, Vec<BadRow>)> {
         let (mut parts, mut bad) = (Vec::new(), Vec::new());
-        self.evaluate_part(&compiled, &batch_of(&inputs, rows.len())?, 0, &mut parts, &mut bad);
+        self.evaluate_part(&*self.compiled_for(inputs)?, &batch_of(inputs, len)?, 0, &mut parts, &mut bad);
         let values = match &parts[..] {
             [whole] => whole.clone(),
             _ => arrow::compute::concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?,
         };
-        // The type of a result that depends on an untyped column is a guess, which must not reach the table.
-        let is_guess = !self.parsed.is_cast && inputs.iter().any(Node::is_untyped);
-        let is_blank = is_guess && values.logical_null_count() == values.len();
-        let data_type = if is_blank { DataType::Null } else { Type::from_data_type(values.data_type()).data_type() };
-        Ok((conform(&values, &data_type)?, bad))
+        Ok((values, bad))
     }
 
     /// [`evaluate`](Self::evaluate) for a condition.
     pub fn verdicts(&self, rows: &Rows, run: &mut Run) -> Result<(BooleanArray, Vec<BadRow>)> {
-        let (values, bad) = self.evaluate(rows, run)?;
+        let (result, bad) = self.evaluate(rows, run)?;
+        let values = if result.holds_only_words() { Node::null("", rows.len()).array } else { result.array };
         if !matches!(values.data_type(), DataType::Boolean | DataType::Null) {
             let found = Type::from_data_type(values.data_type());
             return Err(Failure::new(format!("`{}` must be true or false, but it is a {found}", self.text)));

@@ -7,7 +7,7 @@ use arrow::array::StringArray;
 use hmac::{Hmac, KeyInit, Mac};
 use indexmap::IndexMap;
 use inlay_engine::cast::to_text;
-use inlay_engine::schema::FieldPath;
+use inlay_engine::schema::{Column, FieldPath, Schema, Type};
 use inlay_lake::job::steps::{self as spec, MaskMethod, ShortOr};
 use sha2::Sha256;
 
@@ -28,6 +28,8 @@ enum Method {
 struct Rule {
     path: FieldPath,
     method: Method,
+    /// The job declares it, so its absence is no misspelling.
+    is_declared: bool,
     /// With none, the whole value is masked.
     detectors: Vec<Detector>,
 }
@@ -45,12 +47,23 @@ impl Mask {
             let detectors = known.chain(mask.patterns.iter().map(|pattern| Detector::matching(pattern)));
             Ok(Rule {
                 path: path.clone(),
+                is_declared: is_declared(path, planning),
                 method: Method::new(mask, planning)?,
                 detectors: detectors.collect::<Result<_>>()?,
             })
         };
         masks.iter().map(rule).collect::<Result<_>>().map(Self)
     }
+}
+
+fn is_declared(path: &FieldPath, planning: &Planning) -> bool {
+    planning.columns.iter().any(|(declared, ty)| {
+        let whole = Column::new("", ty.to_long().r#type.0);
+        let inside = path.0.strip_prefix(&declared.0[..]).and_then(|rest| {
+            rest.iter().try_fold(&whole, |outer, name| outer.children().iter().find(|inner| inner.name == *name))
+        });
+        inside.is_some() || declared.flat_name() == path.flat_name()
+    })
 }
 
 impl Method {
@@ -98,6 +111,31 @@ impl Method {
 }
 
 impl Rule {
+    /// A misspelt path would leave the real field bare, so some row of the job must have had it.
+    ///
+    /// The memory gains the path once rows have passed, and gives it a type once it has been found.
+    fn require(&self, rows: &Rows, memory: &mut Schema, run: &mut Run) -> Result<()> {
+        let (path, name) = (&self.path, self.path.to_string());
+        let has_it = |rows: &Rows| rows.find(path).is_ok_and(|found| found.position.is_some());
+        if rows.len() > 0 && memory.iter().all(|known| known.name != name) {
+            memory.push(Column::provisional(&name));
+        }
+        let Some(missed) = memory.iter_mut().find(|known| known.name == name && known.ty != Type::String) else {
+            return Ok(());
+        };
+        if has_it(rows) || run.with_null_fields.iter().any(has_it) {
+            missed.ty = Type::String;
+        } else if run.result.unmet.is_none() {
+            let hint = rows.suggest(path)?;
+            run.result.unmet = Some(format!(
+                "no row has had `{path}`, so nothing would be masked{}{hint} Correct the path, or if the field is \
+                 optional, declare it in `columns`: `\"{path}\": string`",
+                if hint.is_empty() { "." } else { "" }
+            ));
+        }
+        Ok(())
+    }
+
     fn mask(&self, text: &str) -> String {
         let mut secrets: Vec<_> = self.detectors.iter().flat_map(|detector| detector.find(text)).collect();
         secrets.extend(self.detectors.is_empty().then_some(0..text.len()));
@@ -118,6 +156,9 @@ impl Rule {
 
 impl Operation for Mask {
     fn apply(&self, rows: Rows, run: &mut Run) -> Result<Rows> {
+        run.with_memory(|run, memory| {
+            self.0.iter().filter(|rule| !rule.is_declared).try_for_each(|rule| rule.require(&rows, memory, run))
+        })?;
         self.0.iter().try_fold(rows, |rows, rule| {
             run.update(rows, &rule.path, |node| {
                 let masked: StringArray = to_text(&node.array)?.iter().map(|text| Some(rule.mask(text?))).collect();

@@ -16,9 +16,12 @@ mod unbox;
 
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use inlay_engine::Rules;
+use inlay_engine::schema::FieldPath;
 use inlay_lake::Lake;
 use inlay_lake::job::Step;
+use inlay_lake::job::steps::TypeSpelling;
 
 pub use self::join::{Index, key_text};
 pub use self::missing::{constant, fill};
@@ -47,6 +50,8 @@ pub struct Planning<'a> {
     pub table: &'a str,
     /// The job's ways of reading text, without its declarations.
     pub reading: Arc<Rules>,
+    /// The job's declarations.
+    pub columns: &'a IndexMap<FieldPath, TypeSpelling>,
     /// Where each step of the list starts in the jobs file, if that is known.
     pub lines: &'a [u64],
     /// The steps are only being checked, so nothing outside the jobs file is consulted.

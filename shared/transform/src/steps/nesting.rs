@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Int32Array, UInt32Array};
-use inlay_engine::schema::{Blank, ELEMENT, FieldPath, Type};
+use inlay_engine::schema::{ELEMENT, FieldPath};
 use inlay_lake::job::steps::{self as spec, ShortOr};
 
 use super::{Operation, Planning};
@@ -25,6 +25,7 @@ impl Operation for Flatten {
 
     fn demand(&self, demands: &mut Demands) {
         demands.want_all();
+        demands.unflatten(|path| self.0.is_empty() || self.0.iter().any(|listed| listed.0 == path[..1]));
     }
 }
 
@@ -124,9 +125,7 @@ impl Operation for Explode {
         };
         // In a column that mixes kinds, a value that is no array stands for itself.
         let lone = match array.nulls.as_ref().map(|nulls| nulls.inner().clone()) {
-            Some(is_array) if found.node.ty() != Type::Provisional(Blank::Words) => {
-                found.node.null_where(&is_array.into())?
-            }
+            Some(is_array) if !found.node.holds_only_words() => found.node.null_where(&is_array.into())?,
             _ => Node::null("", rows.len()),
         };
         let elements = Elements::of(&array, true);

@@ -13,7 +13,7 @@ use crate::expression::Expression;
 use crate::failure::{Failure, Result};
 use crate::rows::Rows;
 use crate::run::Run;
-use crate::tree::{Found, Node, clean_members};
+use crate::tree::{Found, clean_members};
 
 /// Null is not true.
 pub fn is_true(verdicts: &BooleanArray) -> BooleanBuffer {
@@ -78,7 +78,8 @@ impl Operation for Derive {
             let (values, bad) = expression.evaluate(&rows, run)?;
             let existing = rows.find(path)?;
             let target = if existing.position.is_some() { &existing.path } else { path };
-            let derived = Found::top_level(clean_members(Node::new("", values))?).moved_to(target)?;
+            let derived = Found::top_level(clean_members(values)?).moved_to(target)?;
+            run.note_type(path, &derived.node);
             let bad = derived.blame(bad);
             rows.put(derived)?;
             rows = run.reject(rows, bad)?;

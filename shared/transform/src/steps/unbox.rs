@@ -1,11 +1,12 @@
 //! `unbox`: JSON or a line of CSV inside a string.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::{Array, StringBuilder};
 use csv_core::ReadFieldResult;
+use inlay_engine::Rules;
 use inlay_engine::cast::{BadRow, to_text};
-use inlay_engine::schema::{FieldPath, Type, clean_name};
+use inlay_engine::schema::{Column, FieldPath, Schema, Type, clean_name};
 use inlay_lake::job::steps::{self as spec, BoxedFormat, ShortOr};
 
 use super::Operation;
@@ -18,6 +19,8 @@ use crate::tree::{Layer, Node, append_distinct};
 pub struct Unbox {
     path: FieldPath,
     csv: Option<CsvLine>,
+    /// What later steps ask of the JSON, for when the reader leaves it to this step.
+    inside: OnceLock<Rules>,
 }
 
 struct CsvLine {
@@ -28,7 +31,7 @@ struct CsvLine {
 impl Unbox {
     pub fn new(options: &ShortOr<FieldPath, spec::Unbox>) -> Result<Self> {
         let spec::Unbox { path, format, columns, delimiter } = match options {
-            ShortOr::Short(path) => return Ok(Self { path: path.clone(), csv: None }),
+            ShortOr::Short(path) => return Ok(Self { path: path.clone(), csv: None, inside: OnceLock::new() }),
             ShortOr::Long(options) => options,
         };
         let columns: Vec<String> = columns.iter().map(|name| clean_name(name)).collect();
@@ -43,21 +46,35 @@ impl Unbox {
             }
             (BoxedFormat::Csv, _) => return Err(Failure::new("`delimiter` must be one ASCII character")),
         };
-        Ok(Self { path: path.clone(), csv })
+        Ok(Self { path: path.clone(), csv, inside: OnceLock::new() })
+    }
+
+    /// The memory holds the one column that the JSON of earlier rows has grown.
+    fn parse_json(&self, node: &Node, memory: &mut Schema) -> Result<(Node, Vec<BadRow>)> {
+        let rules = self.inside.get().cloned().unwrap_or_default();
+        memory.resize_with(1, || Column::provisional(self.path.to_string()));
+        rules.impose(memory);
+        node.parse_json_as(&mut memory[0], rules)
     }
 }
 
 impl Operation for Unbox {
     fn apply(&self, rows: Rows, run: &mut Run) -> Result<Rows> {
-        run.update(rows, &self.path, |node| match &self.csv {
-            Some(line) => line.parse(node),
-            None if matches!(node.ty(), Type::String | Type::Json | Type::Binary) => node.parse_json(),
-            // The reader has done it.
-            None => Ok((node.clone(), Vec::new())),
+        run.with_memory(|run, memory| {
+            run.update(rows, &self.path, |node| match &self.csv {
+                Some(line) => line.parse(node),
+                None if matches!(node.ty(), Type::String | Type::Json | Type::Binary) => self.parse_json(node, memory),
+                // The reader has done it.
+                None => Ok((node.clone(), Vec::new())),
+            })
         })
     }
 
     fn demand(&self, demands: &mut Demands) {
+        let mut rules = Rules::default();
+        if demands.inside(&self.path).impose(&mut rules).is_ok() {
+            self.inside.get_or_init(|| rules);
+        }
         demands.hint(&self.path, if self.csv.is_some() { Hint::AS_WRITTEN } else { Hint::Unbox });
     }
 }

@@ -58,6 +58,11 @@ impl Node {
         *self.array.data_type() == DataType::Null
     }
 
+    /// Rows have had only `NA` and the like, which are text unless the column gains a type.
+    pub fn holds_only_words(&self) -> bool {
+        self.text().is_some() && self.ty() == Type::Provisional(Blank::Words)
+    }
+
     pub fn is_all_null(&self) -> bool {
         self.array.logical_null_count() == self.array.len()
     }
@@ -95,11 +100,14 @@ impl Node {
 
     /// Reads each value's text as JSON. The types are inferred from these rows alone.
     pub fn parse_json(&self) -> Result<(Self, Vec<BadRow>)> {
-        let mut rules = Rules::default();
-        rules.unboxed.insert(self.name().to_owned());
-        let mut column = Column::provisional(self.name());
-        let (array, bad) = parse(&self.array, &mut column, &rules)?;
-        Ok((Self::typed(&column, array), bad))
+        self.parse_json_as(&mut Column::provisional(self.name()), Rules::default())
+    }
+
+    /// The same, growing a column that earlier rows have typed. The rules' paths start with that column's name.
+    pub fn parse_json_as(&self, column: &mut Column, mut rules: Rules) -> Result<(Self, Vec<BadRow>)> {
+        rules.unboxed.insert(column.name.clone());
+        let (array, bad) = parse(&self.array, column, &rules)?;
+        Ok((Self::typed(column, array).named(self.name()), bad))
     }
 
     /// A column that mixes kinds of value is text. This gives its values that are JSON starting with `opener`.

@@ -9,7 +9,7 @@ use super::{Constant, Paths};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DropNullFields {
-    /// Values that become null first, in every field, such as `""` or `-1`.
+    /// Values such as `""` or `-1` that count as null in choosing the fields. Those that stay are unchanged.
     pub nulls: Vec<Constant>,
 }
 
