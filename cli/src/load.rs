@@ -49,11 +49,11 @@ pub fn replay(target: &Target, common: &Common) -> Result<Status> {
 
 pub fn rebuild(target: &Target, common: &Common) -> Result<Status> {
     let (lake, mut jobs, tables) = open_target(target, common)?;
-    let named = target.table.as_deref().map(table_name).transpose()?;
-    let only = named
-        .or_else(|| Some(jobs.first().filter(|first| jobs.iter().all(|job| job.table == first.table))?.table.clone()));
-    let table = only.ok_or_else(|| {
-        Error::Usage(format!("name the table to rebuild, one of: {}", Vec::from_iter(tables).join(", ")))
+    let [table] = <[String; 1]>::try_from(Vec::from_iter(tables)).or_else(|tables| {
+        // A rebuild that was cut short may have left its table without a ledger.
+        let only = jobs.first().filter(|first| jobs.iter().all(|job| job.table == first.table));
+        let wrong = || Error::Usage(format!("name the table to rebuild, one of: {}", tables.join(", ")));
+        only.map(|job| [job.table.clone()]).ok_or_else(wrong)
     })?;
     jobs.retain(|job| job.table == table);
     let report = lake.rebuild(&table, &jobs)?;

@@ -28,6 +28,7 @@ SAVED_AS = {
     "padded titles": "Stock,,\nMade,2024-01-02,\n,,\n" + CSV,
     "title with a comma": "Stock, by tree\n" + CSV,
     "comments above": "# made today\n# by hand\n" + CSV,
+    "comments with commas": "# made today\n# units: none, none, kg\n" + CSV,
     "UTF-16": CSV.encode("utf-16"),
     "gzip twice": gzip.compress(gzip.compress(CSV.encode())),
     "zstd": pa.compress(CSV.encode(), "zstd", asbytes=True),
@@ -131,6 +132,40 @@ def test_a_declared_type_is_a_contract(lake, declared, good, value, bad):
     assert lake.values("the_value") == [value]
     rejects = [(reject["line"], reject["column"].rstrip("[]"), reject["record"]) for reject in lake.rejects()]
     assert rejects == ([(3, "the_value", f"2|{bad}")] if bad else [])
+
+
+@pytest.mark.parametrize(
+    ("contents", "kind", "values", "said"),
+    [
+        ("kg;v\n1,50;1.000\n", "int", [1000], None),
+        ("id;v\n1;1,250\n2;3\n", "double", [3], "read.decimal"),
+        ("id;v\n1;1,250\n2;3,5\n", "double", [1.25, 3.5], None),
+        ('id,v\n1,"1,250"\n', "double", [1250], "read.decimal"),
+        ("id;v\n1;1,250\n", "bigint", [1250], None),
+    ],
+)
+def test_a_declared_number_is_never_silently_a_thousand_times_off(lake, contents, kind, values, said):
+    lake.put("a.csv", contents)
+    report = lake.run(status=3 if len(values) < contents.count("\n") - 1 else 0, columns={"v": kind})
+    messages = report["notices"] + [reject["reason"] for reject in lake.rejects()]
+    assert (lake.values("v"), [said in message for message in messages]) == (values, [True] if said else [])
+
+
+@pytest.mark.parametrize("later", ["bo,b@x.example\ncy,c@x.example\n", "7,8\n9,10\n"])
+def test_a_later_file_without_its_header_fails(lake, later):
+    lake.convert("a.csv", "name,email\nal,a@x.example\n")
+    assert "header" in lake.convert("b.csv", later, status=1)["failures"][0]["message"]
+    assert list(lake.columns()) == ["name", "email"]
+
+
+@pytest.mark.parametrize("contents", ["name\nSmith, Jo\nDoe, Al\n", "id,name\n1,Al\nx,y,z\n3,a,b\n"])
+def test_records_are_not_taken_for_titles(lake, contents):
+    assert "header" in lake.convert("a.csv", contents, status=1)["failures"][0]["message"]
+
+
+def test_joined_exports_reject_their_second_header(lake):
+    lake.convert("a.csv", ("\ufeff" + CSV) * 2, status=3)
+    assert (lake.rows(), lake.rejects()[0]["reason"]) == (CLEAN * 2, "repeats the header")
 
 
 def test_nested_paths_can_be_declared_and_json_keeps_any_value(lake):

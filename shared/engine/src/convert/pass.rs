@@ -115,7 +115,8 @@ impl<'a> Pass<'a> {
 
     fn read(&mut self, current: &mut Current) -> Result<()> {
         let plan = self.plan;
-        let mut reader = SourceReader::open(self.host, current.index, &current.source, plan, &mut self.has_header)?;
+        let mut reader =
+            SourceReader::open(self.host, current.index, &current.source, plan, (&mut self.has_header, &self.columns))?;
         let mut columns = self.columns.clone();
         while let Some(chunk) = reader.next(self.pool, &mut columns)? {
             self.adopt(&columns)?;

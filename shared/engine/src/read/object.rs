@@ -20,7 +20,7 @@ use super::{Decoder, Position, simd};
 use crate::convert::{Reject, Source};
 use crate::options::Format;
 use crate::pool::{Pool, Task};
-use crate::schema::{Schema, count_leaves};
+use crate::schema::{Column, Schema, count_leaves};
 use crate::value::Rules;
 use crate::{Error, Result};
 
@@ -96,12 +96,12 @@ pub(crate) struct ObjectReader {
 }
 
 impl ObjectReader {
-    /// `has_header` is the table's habit, which the object sets if it is the first.
+    /// `learned` is the table's habit of headers, which the object sets if it is the first, and its columns.
     pub fn open(
         stream: Box<dyn Read + Send>,
         source: &Source,
         rules: &Arc<Rules>,
-        has_header: &mut Option<bool>,
+        learned: (&mut Option<bool>, &[Column]),
         chunk_size: usize,
     ) -> Result<Self> {
         let mut input = Input::open(stream, rules)?;
@@ -120,7 +120,7 @@ impl ObjectReader {
             Format::Json => Arc::new(JsonDecoder::recognise(body, input_ended, rules)?),
             format => {
                 let (decoder, preamble) =
-                    CsvDecoder::recognise(body, input_ended, format, rules, has_header, &mut notices)?;
+                    CsvDecoder::recognise(body, input_ended, format, rules, learned, &mut notices)?;
                 skipped += preamble;
                 Arc::new(decoder)
             }

@@ -17,13 +17,13 @@ pub(crate) enum SourceReader<'a> {
 }
 
 impl<'a> SourceReader<'a> {
-    /// `has_header` is the table's habit, which the object sets if it is the first.
+    /// `learned` is as for `ObjectReader::open`.
     pub fn open(
         host: &'a dyn Host,
         index: usize,
         source: &Source,
         plan: &Plan,
-        has_header: &mut Option<bool>,
+        learned: (&mut Option<bool>, &[crate::schema::Column]),
     ) -> Result<Self> {
         let mut rest = host.open(index).map_err(Error::Source)?;
         let mut start = Vec::new();
@@ -34,7 +34,7 @@ impl<'a> SourceReader<'a> {
         let is_empty = start.is_empty();
         let stream: Box<dyn Read + Send> = Box::new(Cursor::new(start).chain(rest));
         if !is_parquet || is_empty {
-            let reader = ObjectReader::open(stream, source, &plan.rules, has_header, plan.chunk_size)?;
+            let reader = ObjectReader::open(stream, source, &plan.rules, learned, plan.chunk_size)?;
             return Ok(Self::Text(Box::new(reader)));
         }
         let (mut stream, size) = (Some(stream), host.size(index).unwrap_or(source.size));

@@ -21,12 +21,23 @@ pub(crate) struct Misfit {
     pub reason: String,
 }
 
+/// How a column whose type is fixed reads `1,250`, if none of its own values says.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Commas {
+    Grouping,
+    /// The object has decimal commas elsewhere.
+    Decimal,
+    /// Its semicolons hint at them, so the value is rejected.
+    Either,
+}
+
 /// Reads the columns of one chunk, and collects what there is to say about them.
 pub(crate) struct Reader<'a> {
     pub text: &'a [u8],
     pub rules: &'a Rules,
     /// The quote, if some quoted cell may hold it doubled.
     pub doubled_quote: Option<u8>,
+    pub commas: Commas,
     pub misfits: Vec<Misfit>,
     pub notices: Vec<String>,
     path: String,
@@ -39,7 +50,18 @@ pub(crate) struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub fn new(text: &'a [u8], rules: &'a Rules) -> Self {
         let (misfits, notices, path) = Default::default();
-        Self { text, rules, doubled_quote: None, misfits, notices, path, root_length: 0, proved: false, assumed: false }
+        Self {
+            text,
+            rules,
+            doubled_quote: None,
+            commas: Commas::Grouping,
+            misfits,
+            notices,
+            path,
+            root_length: 0,
+            proved: false,
+            assumed: false,
+        }
     }
 
     /// Runs `read` one level down, after applying what the job declares there.
@@ -73,13 +95,13 @@ impl<'a> Reader<'a> {
     pub fn reject(&mut self, column: &Column, cell: Cell) {
         let (path, ty) = (&self.path, &column.ty);
         let ambiguous = column.format.is_none()
-            && matches!(ty, Type::Date | Type::Timestamp)
+            && family_of(ty).is_some()
             && self.reading_of(column).is_none()
             && self.meaning(cell).is_some_and(
-                |text| matches!(self.token(column, &text, cell.kind), Token::Spelled(date) if date.plain.is_none()),
+                |text| matches!(self.token(column, &text, cell.kind), Token::Spelled(value) if value.plain.is_none() && value.settles.is_none()),
             );
         let reason = match column.rule {
-            _ if ambiguous => format!("the date has two readings; {}", Family::Date.advice()),
+            _ if ambiguous => format!("it has two readings; {}", family_of(ty).unwrap_or(Family::Date).advice()),
             Rule::Settled => {
                 format!("not a valid {ty}, and the table has settled; `inlay retype LAKE TABLE {path} TYPE` widens it")
             }
@@ -126,7 +148,9 @@ impl<'a> Reader<'a> {
                 column.wide |= plain.wide;
                 return Ok(array);
             }
-            column.reading = self.find_reading(column, cells.clone());
+            let is_number = family_of(&column.ty) == Some(Family::Number);
+            let from_object = (is_number && self.commas == Commas::Decimal).then_some(Reading::DecimalComma);
+            column.reading = self.find_reading(column, cells.clone()).or(from_object);
         }
         loop {
             (self.proved, self.assumed) = (false, false);
@@ -174,7 +198,15 @@ impl<'a> Reader<'a> {
     /// The fast path reads `2.5` without recording that it proves a decimal point.
     fn note_reading(&mut self, column: &mut Column, mut cells: impl Iterator<Item = Cell>) {
         let Some(family) = family_of(&column.ty).filter(|&family| self.rules.reading(family).is_none()) else { return };
-        if column.ty == Type::Double && column.reading.is_none() {
+        if column.rule == Rule::Declared && column.reading.is_none() && self.assumed {
+            // Fixed now, so that a later value can't change what these rows mean.
+            column.reading = Some(Reading::DecimalPoint);
+            self.notices.push(format!(
+                "column `{}` was read with commas between thousands; {}",
+                self.path,
+                family.advice()
+            ));
+        } else if column.ty == Type::Double && column.reading.is_none() {
             let proves_point = |cell: Cell| match cell.bytes(self.text) {
                 [b'1'..=b'9', .., b'.', _, _, _] | [b'-', b'1'..=b'9', .., b'.', _, _, _] if cell.len() < 8 => {
                     !cell.is_csv()

@@ -19,7 +19,7 @@ mod token;
 mod widen;
 
 pub(crate) use self::cell::{Cell, Kind};
-pub(crate) use self::leaf::{Misfit, Reader};
+pub(crate) use self::leaf::{Commas, Misfit, Reader};
 pub(crate) use self::number::{digit_run, word_at};
 pub use self::rules::{Rules, impose_all};
 pub(crate) use self::spelled_time::coarse_instant;

@@ -7,7 +7,7 @@ use super::spelled_number::Number;
 use super::spelled_time::parse_with_format;
 use super::token::{Token, Value};
 use super::widen::family_of;
-use super::{EXACT_IN_DOUBLE, MICROS_PER_DAY, Reader};
+use super::{Commas, EXACT_IN_DOUBLE, MICROS_PER_DAY, Reader};
 use crate::schema::{Column, Family, Reading, Rule, Type};
 
 /// A value in the widest form of its physical type.
@@ -93,6 +93,14 @@ impl<'a> Reader<'a> {
         let Some(number) = Number::parse(text, if comma { ',' } else { '.' }, true) else {
             return text.parse().ok().filter(|special: &f64| is_float && !special.is_finite()).map(Scalar::Double);
         };
+        let may_be_fraction = is_float || matches!(column.ty, Type::Decimal(_, 1..));
+        if may_be_fraction
+            && self.reading_of(column).is_none()
+            && text.contains(',')
+            && Number::parse(text, ',', true).is_some()
+        {
+            (self.commas == Commas::Grouping).then(|| self.assumed = true)?;
+        }
         match column.ty {
             Type::Double => number.rounded().map(Scalar::Double),
             Type::Float => number.rounded().filter(|double| (*double as f32).is_finite()).map(Scalar::Double),

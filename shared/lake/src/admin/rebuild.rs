@@ -67,7 +67,7 @@ impl Lake {
             loaded.iter().zip(&present).filter(is_lost).map(|(standing, _)| standing.url.as_str()).collect();
         if !lost.is_empty() {
             return Err(Error::Permanent(format!(
-                "table `{table}` is unchanged: {} of its sources are gone, and their rows would be lost ({}); restore them, or use `inlay drop` to start afresh",
+                "table `{table}` is unchanged: {} of its sources are gone or were appended over, and their rows would be lost ({}); restore them, or use `inlay drop` to start afresh",
                 lost.len(),
                 lost[..lost.len().min(5)].join(", ")
             )));

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::record::{Flaw, NO_QUOTE, Syntax, end_of_line};
 use crate::options::Format;
-use crate::value::{Kind, Rules, Token};
+use crate::schema::Reading;
+use crate::value::{Commas, Kind, Rules, Token};
 
 /// In order of preference, where the sample leaves a tie.
 const DELIMITERS: [u8; 5] = [b',', b'\t', b';', b'|', 0x01];
@@ -96,6 +97,20 @@ impl Sample {
     fn table_lines(&self) -> &[Line] {
         let first = self.lines.iter().position(|line| line.cells.len() > 1);
         &self.lines[first.filter(|&first| first + 1 < self.lines.len()).unwrap_or(0)..]
+    }
+
+    /// What the sample says of a comma between digits.
+    pub fn commas(&self) -> Commas {
+        let proves_decimal = |cell: &String| {
+            cell.contains(',')
+                && matches!(Token::of(cell.trim(), Kind::Bare, false), Token::Spelled(number) if number.settles == Some(Reading::DecimalComma))
+        };
+        match self.syntax.delimiter {
+            b',' => Commas::Grouping,
+            _ if self.lines.iter().flat_map(|line| &line.cells).any(proves_decimal) => Commas::Decimal,
+            b';' => Commas::Either,
+            _ => Commas::Grouping,
+        }
     }
 
     /// The commonest number of fields, and how many lines have it.

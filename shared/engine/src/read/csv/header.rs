@@ -6,28 +6,34 @@ use super::CsvDecoder;
 use super::dialect::{Line, Sample, commonest_width, is_typed, separator_line};
 use crate::options::{Format, Header};
 use crate::read::chunk::too_many_columns;
-use crate::schema::repeated_spelling;
+use crate::schema::{Column, clean_name, repeated_spelling};
 use crate::value::Rules;
 use crate::{Error, Result};
 
 const MOST_TITLES: usize = 30;
 
 impl CsvDecoder {
-    /// Also returns where the data starts. `habit` is whether the table's earlier sources had a header.
+    /// Also returns where the data starts. `habit` is whether the table's earlier sources had a header,
+    /// and `known` are their columns.
     pub fn recognise(
         head: &[u8],
         is_whole: bool,
         format: Format,
         rules: &Rules,
-        habit: &mut Option<bool>,
+        (habit, known): (&mut Option<bool>, &[Column]),
         notices: &mut Vec<String>,
     ) -> Result<(Self, usize)> {
         let sample = Sample::best(head, is_whole, format, rules);
         let stated = rules.read.header.as_ref();
         let may_have_titles = rules.read.skip.is_none() && matches!(stated, None | Some(Header::Present(true)));
         let titles = if may_have_titles { count_titles(&sample, rules) } else { 0 };
-        let mut decoder =
-            Self { syntax: sample.syntax, spellings: Vec::new(), trailing_delimiter: false, header_line: Vec::new() };
+        let mut decoder = Self {
+            syntax: sample.syntax,
+            spellings: Vec::new(),
+            trailing_delimiter: false,
+            header_line: Vec::new(),
+            commas: sample.commas(),
+        };
         let unreadable_header = || header_error("its first line has a quote that doesn't close where it should");
         let Some((first, below)) = sample.lines[titles..].split_first() else {
             return if sample.first_flaw.is_some() {
@@ -38,7 +44,7 @@ impl CsvDecoder {
         };
         let has_header = match stated {
             Some(header) => *header == Header::Present(true),
-            None => titles > 0 || guess_header(first, below, rules, habit, notices)?,
+            None => titles > 0 || guess_header(first, below, rules, (habit, known), notices)?,
         };
         if has_header && sample.first_flaw.is_some_and(|at| at < first.span.start) {
             return Err(unreadable_header());
@@ -87,7 +93,10 @@ fn fit_to_rows(names: &mut Vec<String>, rows: &[Line]) -> Result<bool> {
     if names.len() == width || (names.len() + 1 == width && rows_end_empty) {
         return Ok(names.len() < width);
     }
-    Err(header_error(&format!("the header has {} fields but most rows have {width}", names.len())))
+    let is_quoted_late =
+        rows.iter().flat_map(|row| &row.cells).any(|cell| cell.starts_with(" \"") && !cell.ends_with('"'));
+    let cause = if is_quoted_late { " (a quote after a space doesn't open a field)" } else { "" };
+    Err(header_error(&format!("the header has {} field(s) but most rows have {width}{cause}", names.len())))
 }
 
 fn spellings(names: Vec<String>) -> Vec<String> {
@@ -123,12 +132,20 @@ fn count_titles(sample: &Sample, rules: &Rules) -> usize {
     let lines = &sample.lines;
     let is_header_at = |&index: &usize| {
         let (above, header, below) = (&lines[..index], &lines[index], &lines[index + 1..]);
-        let widest_title = above.iter().map(reach).max().unwrap_or(0);
+        let is_comment = |line: &Line| line.cells[0].starts_with("# ");
+        let widest_title = above.iter().map(|line| if is_comment(line) { 1 } else { reach(line) }).max().unwrap_or(0);
+        let holds_records = above.iter().any(|line| reach(line) > 1 && is_typed(&line.cells[0]));
+        // `Smith, John` is one name, more likely than two columns.
+        let is_prose = header.cells[1..].iter().all(|cell| cell.starts_with(' '));
         let fits_rows = [0, 1].contains(&commonest_width(below).0.wrapping_sub(reach(header)))
             || commonest_width(below).0 == header.cells.len();
         // A line that could itself be a damaged header needs more proof than a lone phrase does.
-        let is_phrase = widest_title <= 1 && (reach(header) > 2 || above.iter().all(|line| line.cells.len() == 1));
+        let is_phrase = widest_title <= 1
+            && !is_prose
+            && (reach(header) > 2 || above.iter().all(|line| line.cells.len() == 1 || is_comment(line)));
         widest_title < reach(header)
+            && !holds_records
+            && !is_comment(header)
             && fits_rows
             && is_all_text(header)
             && !text_above_types(&lines[0], &lines[1..], rules)
@@ -145,14 +162,18 @@ fn guess_header(
     first: &Line,
     below: &[Line],
     rules: &Rules,
-    habit: &mut Option<bool>,
+    (habit, known): (&mut Option<bool>, &[Column]),
     notices: &mut Vec<String>,
 ) -> Result<bool> {
     let text_over_types = || text_above_types(first, below, rules).filter(|&typed| typed).count();
     let typed_cells = first.cells.iter().filter(|cell| is_typed(cell)).count();
     let looks_like_header = typed_cells == 0 || text_over_types() >= typed_cells || names_periods(first, below);
+    // All text proves little. A line as wide as the table's header that has none of its names is more likely a record.
+    let is_known =
+        |cell: &String| known.iter().any(|column| column.spellings.contains(cell) || column.name == clean_name(cell));
+    let is_stranger = *habit == Some(true) && first.cells.len() <= known.len() && !first.cells.iter().any(is_known);
     match *habit.get_or_insert(looks_like_header) {
-        true if looks_like_header || text_over_types() > 0 => Ok(true),
+        true if (looks_like_header && !is_stranger) || text_over_types() > 0 => Ok(true),
         true => Err(header_error("it seems to have no header, though the table's earlier sources had one")),
         false => {
             notices.push("the first line was read as data, not as a header; `read.header` overrides this".into());

@@ -10,6 +10,9 @@ use super::record::{Flaw, end_of_line};
 use crate::read::simd::Block;
 use crate::read::{BadRecord, MOST_CELLS, Split, Unsplit};
 
+/// Files that are joined end to end bring their marks with their headers.
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
 pub(super) struct Index {
     pub width: usize,
     pub spans: Vec<Range<u32>>,
@@ -64,7 +67,8 @@ impl Index {
                 }
                 reject(
                     end,
-                    "a quoted field doesn't close where it should; if quotes are plain text, set `read.quote: none`"
+                    "a quoted field doesn't close where it should; a quote inside one must be doubled, not escaped \
+                     with a backslash, and if quotes are plain text, set `read.quote: none`"
                         .into(),
                 );
                 split.consumed = next;
@@ -76,7 +80,7 @@ impl Index {
         let ends_empty = line.last() == Some(&syntax.delimiter);
         let fields = ends.len() - usize::from(decoder.trailing_delimiter && ends_empty);
         if syntax.is_blank(line) {
-        } else if line == decoder.header_line {
+        } else if line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line) == decoder.header_line {
             reject(end, "repeats the header".into());
         } else if fields != named {
             reject(end, format!("has {fields} field(s), not {named}"));
@@ -161,6 +165,7 @@ fn index_regular(index: &mut Index, decoder: &CsvDecoder, text: &[u8], start: us
             let line = &text[row_start..end];
             if fields != (index.spans.len() + 1) * width
                 || index.spans.len() >= most_rows
+                || line.starts_with(BYTE_ORDER_MARK)
                 || line
                     .first()
                     .is_none_or(|&first| (first <= b' ' || first == syntax.delimiter) && syntax.is_blank(line))

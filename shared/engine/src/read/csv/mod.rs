@@ -15,7 +15,7 @@ use super::members::{Fields, read_root};
 use super::{Decoder, Position, Records, Split, Unsplit, retain_by, simd};
 use crate::Result;
 use crate::schema::{Column, Schema};
-use crate::value::{Cell, Kind, Reader};
+use crate::value::{Cell, Commas, Kind, Reader};
 
 pub(super) struct CsvDecoder {
     syntax: Syntax,
@@ -24,6 +24,7 @@ pub(super) struct CsvDecoder {
     trailing_delimiter: bool,
     /// As written, to notice it again further down. Empty if there is none.
     header_line: Vec<u8>,
+    commas: Commas,
 }
 
 impl Decoder for CsvDecoder {
@@ -85,6 +86,7 @@ impl Records for Rows<'_> {
     ) -> Result<Vec<ArrayRef>> {
         let rows = self.index.spans.len();
         reader.doubled_quote = self.index.has_doubled_quotes.then_some(self.decoder.syntax.quote);
+        reader.commas = self.decoder.commas;
         read_root(self, schema, rows, constants, reader)
     }
 }
