@@ -156,3 +156,9 @@ def test_text_is_kept_as_written_under_a_flattened_name(project):
     project.job("- flatten\n- apply_mapping: [[a_b_c_net_fee, fee, string], [a_b_n, n]]")
     project.run()
     assert project.rows() == [{"fee": "2.50", "n": 1.5}]
+
+
+def test_a_box_keeps_its_escapes_wherever_they_fall_in_a_block(project):
+    values = ["s" + 'a"' * n + piece + "z" * (n % 70) for n in range(140) for piece in ["\\", '\\"', "\n", "😀"]]
+    project.load([{"p": json.dumps({"v": value})} for value in values], "- unbox: p")
+    assert [box["v"] for box in project.column("p")] == values

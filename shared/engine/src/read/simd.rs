@@ -25,7 +25,18 @@ impl Block {
 
     #[inline(always)]
     pub fn find(self, byte: u8) -> u64 {
-        let part = |index: usize| u64::from(self.0[index].simd_eq(u8x16::splat(byte)).to_bitmask()) << (16 * index);
+        self.mask(|bytes| bytes.simd_eq(u8x16::splat(byte)))
+    }
+
+    /// The bytes below a space.
+    #[inline(always)]
+    pub fn controls(self) -> u64 {
+        self.mask(|bytes| bytes.min(u8x16::splat(0x1f)).simd_eq(bytes))
+    }
+
+    #[inline(always)]
+    fn mask(self, test: impl Fn(u8x16) -> u8x16) -> u64 {
+        let part = |index: usize| u64::from(test(self.0[index]).to_bitmask()) << (16 * index);
         part(0) | part(1) | part(2) | part(3)
     }
 }

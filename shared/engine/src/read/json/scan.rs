@@ -3,7 +3,7 @@
 use wide::u8x16;
 
 use crate::Error;
-use crate::read::simd::load;
+use crate::read::simd::{Block, load};
 use crate::value::{Rules, digit_run, word_at};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -73,11 +73,27 @@ pub(super) fn string(text: &[u8], start: usize) -> Scanned<(usize, bool)> {
         }
         match byte_at(text, at)? {
             b'"' => return Ok((at + 1, escaped)),
-            b'\\' => (at, escaped) = (escape(text, at)?.1, true),
+            b'\\' => (at, escaped) = (escapes(text, at)?, true),
             0..0x20 => return Err(Stop::Malformed),
             _ => at += 1,
         }
     }
+}
+
+/// Passes the escape at `start`, and the escaped quotes that follow it closely, as they do in JSON inside a string.
+#[inline(never)]
+fn escapes(text: &[u8], start: usize) -> Scanned {
+    let mut at = escape(text, start)?.1;
+    while text.len() >= at + 64 {
+        let block = Block::at(text, at);
+        let (backslashes, quotes) = (block.find(b'\\'), block.find(b'"'));
+        let others = (backslashes & !(quotes >> 1)) | (quotes & !(backslashes << 1)) | block.controls();
+        at += others.trailing_zeros() as usize;
+        if others != 0 {
+            break;
+        }
+    }
+    Ok(at)
 }
 
 /// Half of a surrogate pair is malformed, because UTF-8 can't hold it.
@@ -116,18 +132,35 @@ fn unicode_escape(text: &[u8], backslash: usize) -> Scanned<(char, usize)> {
 
 /// Appends the contents of a string that `string` has accepted.
 pub(crate) fn write_unescaped(contents: &[u8], out: &mut Vec<u8>) {
-    let mut at = 0;
-    loop {
-        // Escapes tend to come close together, where a call to `memchr` for each would cost more than it saves.
-        let plain = contents[at..].iter().take_while(|&&byte| byte != b'\\').count();
-        out.extend_from_slice(&contents[at..at + plain]);
-        let Ok((character, next)) = escape(contents, at + plain) else { return };
-        match u8::try_from(character) {
-            Ok(byte @ 0..0x80) => out.push(byte),
-            _ => out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes()),
+    const RUN: usize = 32;
+    // Unescaping never lengthens a value.
+    let (mut at, mut end) = (0, out.len());
+    out.resize(end + contents.len() + RUN, 0);
+    let out_bytes = &mut out[..];
+    for base in (0..contents.len()).step_by(64) {
+        let mut backslashes = Block::at(contents, base).find(b'\\');
+        while backslashes != 0 {
+            let backslash = base + backslashes.trailing_zeros() as usize;
+            backslashes &= backslashes - 1;
+            // The second of a pair of backslashes has been written already.
+            let Some(plain) = backslash.checked_sub(at) else { continue };
+            // A copy of fixed length is cheaper than a call to `memcpy`.
+            match contents.get(at..at + RUN) {
+                Some(run) if plain <= RUN => out_bytes[end..end + RUN].copy_from_slice(run),
+                _ => out_bytes[end..end + plain].copy_from_slice(&contents[at..backslash]),
+            }
+            end += plain;
+            if contents.get(backslash + 1) == Some(&b'"') {
+                at = backslash + 1;
+            } else {
+                let Ok((character, next)) = escape(contents, backslash) else { return out.truncate(end) };
+                end += character.encode_utf8(&mut out_bytes[end..]).len();
+                at = next;
+            }
         }
-        at = next;
     }
+    out.truncate(end);
+    out.extend_from_slice(&contents[at..]);
 }
 
 #[inline(always)]
