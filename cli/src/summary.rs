@@ -72,7 +72,7 @@ fn summary(report: &Report, lake: &str) -> Vec<String> {
             counted(report.files, "file")
         ));
     } else if report.files_rewritten + report.rows_replaced == 0 {
-        lines.push(if report.failures.is_empty() { "Nothing new to load" } else { "Nothing was loaded" }.to_owned());
+        lines.push(if report.failures.is_empty() { "Nothing to load" } else { "Nothing was loaded" }.to_owned());
     }
     let rejects_advice = format!("rejected; see `inlay rejects {lake}`");
     let details = [

@@ -18,7 +18,9 @@ pub fn clean_name(spelling: &str) -> String {
     for character in spelling.to_lowercase().nfc() {
         if !unicode_ident::is_xid_continue(character) {
             gap = !name.is_empty();
-        } else if name.len() < LONGEST_NAME {
+        } else if name.len() + usize::from(gap) + character.len_utf8() > LONGEST_NAME {
+            break;
+        } else {
             name.extend(std::mem::take(&mut gap).then_some('_'));
             name.push(character);
         }

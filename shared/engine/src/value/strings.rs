@@ -8,7 +8,7 @@ use super::cell::{Cell, Kind};
 use crate::Result;
 
 /// Values up to this long are copied as one fixed block, which is cheaper than a call to `memcpy`.
-const BLOCK: usize = 64;
+const BLOCK: usize = 32;
 
 impl Reader<'_> {
     /// With `as_json`, JSON strings keep their quotes and escapes.

@@ -6,6 +6,8 @@ use arrow::array::{Array, BinaryArray};
 
 /// Keeps an index within the widths that `rle` packs.
 const MOST_ENTRIES: usize = 1 << 18;
+/// Past this, a hash table leaves the cache, and the indices are nearly as long as compressed values.
+const MOST_HASHED: usize = 1 << 16;
 const MOST_BYTES: usize = 2 << 20;
 /// Enough values to tell whether repeats are worth looking for.
 const TRIAL: usize = 4096;
@@ -14,19 +16,20 @@ const UNUSED: u32 = u32::MAX;
 pub(super) struct Dictionary<T> {
     pub entries: Vec<T>,
     pub indices: Vec<u32>,
+    most_entries: usize,
 }
 
 impl<T> Dictionary<T> {
-    fn new(total: usize) -> Self {
-        Self { entries: Vec::new(), indices: Vec::with_capacity(total) }
+    fn new(total: usize, most_entries: usize) -> Self {
+        Self { entries: Vec::new(), indices: Vec::with_capacity(total), most_entries: most_entries.min(total * 2 / 3) }
     }
 
     /// Among `n` values drawn from `k`, about `n * n / 2k` are repeats. So few repeats early on mean a large `k`.
-    fn is_promising(&self, total: usize) -> bool {
+    fn is_promising(&self) -> bool {
         let (seen, distinct) = (self.indices.len(), self.entries.len());
         let repeats = seen - distinct;
-        let hardly_repeats = seen >= TRIAL && repeats * 8 < seen && seen * seen > repeats * total;
-        !hardly_repeats && distinct <= MOST_ENTRIES.min(total * 2 / 3)
+        let hardly_repeats = seen >= TRIAL && repeats * 8 < seen && seen * seen > 2 * repeats * self.most_entries;
+        !hardly_repeats && distinct <= self.most_entries
     }
 
     #[cold]
@@ -39,7 +42,6 @@ impl<T> Dictionary<T> {
     #[inline(always)]
     fn extend<V>(
         &mut self,
-        total: usize,
         mut values: impl ExactSizeIterator<Item = V>,
         mut index: impl FnMut(&mut Self, V) -> u32,
     ) -> Option<()> {
@@ -50,7 +52,7 @@ impl<T> Dictionary<T> {
                 *slot = index(self, value);
             }
             self.indices.extend_from_slice(&block[..length]);
-            self.is_promising(total).then_some(())?;
+            self.is_promising().then_some(())?;
         }
         Some(())
     }
@@ -114,12 +116,12 @@ pub(super) fn of_numbers<T: Copy>(
     range: Option<(T, T)>,
 ) -> Option<Dictionary<T>> {
     let total = parts.iter().map(|part| part.len()).sum();
-    let mut dictionary = Dictionary::new(total);
+    let mut dictionary = Dictionary::new(total, MOST_ENTRIES);
     let span = range.map(|(least, most)| (bits(least), bits(most).wrapping_sub(bits(least))));
     if let Some((least, span)) = span.filter(|&(_, span)| span < MOST_ENTRIES.min(4 * total) as u64) {
         let mut by_offset = vec![UNUSED; span as usize + 1];
         for part in parts {
-            dictionary.extend(total, part.iter(), |dictionary, &value| {
+            dictionary.extend(part.iter(), |dictionary, &value| {
                 let index = &mut by_offset[bits(value).wrapping_sub(least) as usize];
                 if *index == UNUSED {
                     *index = dictionary.add(value);
@@ -128,10 +130,16 @@ pub(super) fn of_numbers<T: Copy>(
             })?;
         }
     } else {
+        // Keys that count up bring new values to the end, and compress well as they are.
+        let first = &parts.first()?[..parts[0].len().min(1024)];
+        let rises = first.windows(2).filter(|pair| bits(pair[0]) != bits(pair[1])).count();
+        if total > TRIAL && rises * 8 > first.len() && first.is_sorted_by_key(|&value| bits(value)) {
+            return None;
+        }
+        dictionary.most_entries = dictionary.most_entries.min(MOST_HASHED);
         let mut table = Table::new(total);
         for part in parts {
-            dictionary
-                .extend(total, part.iter(), |dictionary, &value| table.index(bits(value), || dictionary.add(value)))?;
+            dictionary.extend(part.iter(), |dictionary, &value| table.index(bits(value), || dictionary.add(value)))?;
         }
     }
     Some(dictionary)
@@ -139,14 +147,14 @@ pub(super) fn of_numbers<T: Copy>(
 
 pub(super) fn of_bytes(parts: &[BinaryArray]) -> Option<Dictionary<&[u8]>> {
     let total = parts.iter().map(Array::len).sum();
-    let mut dictionary: Dictionary<&[u8]> = Dictionary::new(total);
+    let mut dictionary: Dictionary<&[u8]> = Dictionary::new(total, MOST_ENTRIES);
     let mut short = Table::<(u64, u64)>::new(total);
     let mut long = foldhash::HashMap::<&[u8], u32>::default();
     let mut size = 0;
     for part in parts {
         let data = part.value_data();
         let known = dictionary.entries.len();
-        dictionary.extend(total, part.value_offsets().windows(2), |dictionary, ends| {
+        dictionary.extend(part.value_offsets().windows(2), |dictionary, ends| {
             let (start, end) = (ends[0] as usize, ends[1] as usize);
             if end - start < 16 {
                 short.index(short_key(data, start, end - start), || dictionary.add(&data[start..end]))

@@ -129,7 +129,7 @@ fn numbers<T: Number>(parts: Vec<ScalarBuffer<T>>, nulls: u64) -> (Encoded, Stat
     let bounds = (least <= most).then(|| (T::from_rank(least), T::from_rank(most)));
     let dictionary = bounds.and_then(|_| dictionary::of_numbers(&slices, |value| value.rank() as u64, bounds));
     let encoded = match dictionary {
-        Some(dictionary::Dictionary { entries, indices }) => {
+        Some(dictionary::Dictionary { entries, indices, .. }) => {
             Encoded::Indexed { page: bytemuck::cast_slice(&entries).to_vec(), entries: entries.len(), indices }
         }
         None => Encoded::Plain(Box::new(move |range, out| {
@@ -164,7 +164,7 @@ fn long_decimals(parts: Vec<ArrayRef>, length: usize, nulls: u64) -> (Encoded, S
 }
 
 fn byte_arrays(parts: Vec<BinaryArray>, nulls: u64) -> (Encoded, Statistics) {
-    if let Some(dictionary::Dictionary { entries, indices }) =
+    if let Some(dictionary::Dictionary { entries, indices, .. }) =
         dictionary::of_bytes(&parts).filter(|found| !found.entries.is_empty())
     {
         let mut page = Vec::new();
