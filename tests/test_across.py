@@ -361,7 +361,7 @@ def test_columns_without_values_have_null_sums(project):
 @pytest.mark.parametrize("step", ["aggregate: {compute: {total: sum(v)}}", "sql: select sum(v) from input"])
 def test_a_sum_of_text_says_what_to_do(project, step):
     project.load("v\n1\nx\n", f"- {step}", ALL, status=1)
-    assert "`sum` can't take text; cast its argument" in project.report["failures"][0]["message"]
+    assert "`v` is text, where a number is needed; write `try_cast(" in project.report["failures"][0]["message"]
 
 
 def test_times_past_2262_can_be_cast(project):

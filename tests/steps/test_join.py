@@ -62,3 +62,44 @@ def test_faulty_reference_data_loads_nothing(project, reference, message):
         project.write("planes.csv", reference)
     assert project.load(TRIPS, "- join: {with: planes.csv, on: plane}", status=1) is None
     assert message in project.report["failures"][0]["message"]
+
+
+@pytest.mark.parametrize("how", ["left", "full"])
+@pytest.mark.parametrize("ours", ["", "x,2\n"])
+@pytest.mark.parametrize("theirs", ["", "y,b\n"])
+@pytest.mark.parametrize(
+    ("key", "their_key"),
+    [("1.10", "1.10"), ("2.0", "2"), ("TRUE", "TRUE"), ("2020-01-02T03:04:05Z", "2020-01-02T03:04:05Z")],
+)
+def test_a_match_does_not_depend_on_the_inferred_types(project, how, ours, theirs, key, their_key):
+    project.write("r.csv", f"k,n\n{their_key},a\n{theirs}")
+    rows = project.load(f"k,v\n{key},1\n{ours}", f"- join: {{with: r.csv, on: k, how: {how}}}", "scope: all")
+    assert [row["n"] for row in rows if row["v"] == 1] == ["a"]
+
+
+@pytest.mark.parametrize("ours", ["", "x,3\n"])
+@pytest.mark.parametrize("theirs", ["", "y,c\n"])
+def test_spellings_that_the_reference_tells_apart_are_different_keys(project, ours, theirs):
+    project.write("r.csv", f"k,n\n1.10,a\n1.1,b\n{theirs}")
+    rows = project.load(f"k,v\n1.10,1\n1.1,2\n{ours}", "- join: {with: r.csv, on: k}")
+    assert rows == [{"k": "1.10", "v": 1, "n": "a"}, {"k": "1.1", "v": 2, "n": "b"}]
+
+
+def test_a_key_that_has_lost_a_spelling_that_counts_fails(project):
+    project.write("r.csv", "k,n\n1.10,a\n1.1,b\n")
+    assert project.load("k\n1.10\n", "- filter: k > 0\n- join: {with: r.csv, on: k}", status=1) is None
+    assert "declare it as `string`" in project.report["failures"][0]["message"]
+
+
+@pytest.mark.parametrize("how", ["left", "full"])
+def test_a_key_declared_as_text_matches_by_spelling(project, how):
+    project.write("r.csv", "k,n\n1.10,a\n")
+    steps = f"- join: {{with: r.csv, on: k, how: {how}}}"
+    rows = project.load("k\n1.10\n1.1\n", steps, "scope: all\ncolumns: {k: string}")
+    assert rows == [{"k": "1.10", "n": "a"}, {"k": "1.1", "n": None}]
+
+
+def test_a_full_join_says_when_spellings_may_have_repeated_a_row(project):
+    project.write("r.csv", "k,n\n1.10,a\n1.1,b\n")
+    project.load("k\n1.10\n", "- join: {with: r.csv, on: k, how: full}", "scope: all")
+    assert "matched several reference rows on `k`" in project.notices()

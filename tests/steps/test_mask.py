@@ -112,3 +112,57 @@ def test_folders_samples_and_member_names_hold_only_masked_values(project):
 def test_a_header_that_is_really_a_record_does_not_become_column_names(project):
     assert project.load("al,secret\nbo,other\n", "- mask: {email: redact}", status=1) is None
     assert not any(b"secret" in file.read_bytes() for file in project.folder.glob("lake/**/*") if file.is_file())
+
+
+@pytest.mark.parametrize("path", ["u.email", "u[].email"])
+def test_a_path_reaches_every_shape_of_a_mixed_field(project, path):
+    shapes = [{"email": "@"}, [{"email": "@"}], "plain"]
+    project.load([{"u": shape} for shape in shapes], f'- mask: {{"{path}": redact}}')
+    hidden = '{"email":"***"}'
+    assert project.column("u") == [hidden, f"[{hidden}]", "plain"]
+
+
+def test_a_lone_value_is_masked_as_an_element(project):
+    project.load([{"e": ["a", "b"]}, {"e": "c"}, {"e": {"k": "d"}}, {"e": None}], '- mask: {"e[]": redact}')
+    assert project.column("e") == ['["***","***"]', "***", "***", None]
+
+
+def test_arrays_of_mixed_elements_do_not_leak(project):
+    secret = {"email": "secret"}
+    rows = project.load([{"u": secret}, {"u": [[[secret]], secret, 1]}], "- mask: {u.email: redact}")
+    assert "secret" not in str(rows)
+    assert rows[1]["u"].count("***") == 2
+
+
+@pytest.mark.parametrize(
+    ("source", "path", "expected"),
+    [
+        ("e,e,e,e_2024\na,b,c,d\n", "e", {"e": "***", "e_2": "***", "e_3": "***", "e_2024": "d"}),
+        ([{"e": "a", "E": "b"}], "e", {"e": "***", "e_2": "***"}),
+        (
+            [{"u": {"e": "a", "E": "b"}, "U": {"e": "c"}, "u.e": "d"}],
+            "u.e",
+            {"u": {"e": "***", "e_2": "***"}, "u_2": {"e": "***"}, "u_e": "***"},
+        ),
+    ],
+)
+def test_twins_of_a_masked_name_are_masked(project, source, path, expected):
+    assert project.load(source, f"- mask: {{{path}: redact}}") == [expected]
+    assert any("as a twin" in tally for tally in project.report["tallies"])
+
+
+def test_a_column_displaced_by_a_folder_key_is_masked(project):
+    project.write("in/email=a/a.csv", "id,email\n1,b\n")
+    project.job("- mask: {email: {with: hidden}}")
+    project.run()
+    assert project.rows() == [{"id": 1, "email": "hidden", "email_2": "hidden"}]
+
+
+def test_a_twin_with_its_own_rule_follows_that(project):
+    assert project.load("e,e_2\nabc,def\n", "- mask: {e: redact, e_2: {keep_last: 1}}") == [{"e": "***", "e_2": "**f"}]
+
+
+def test_a_phone_is_masked_with_its_extension(project):
+    phones = ["415-555-1234x12", "(415)555-1234x99", "+1-415-555-1234x123", "4155551234 Ext. 5", "020 7946 0958X1"]
+    project.load([{"n": f"on {phone}."} for phone in phones], "- mask: {n: {find: [phone]}}")
+    assert set(project.column("n")) == {"on ***."}

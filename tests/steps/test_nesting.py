@@ -162,3 +162,9 @@ def test_a_box_keeps_its_escapes_wherever_they_fall_in_a_block(project):
     values = ["s" + 'a"' * n + piece + "z" * (n % 70) for n in range(140) for piece in ["\\", '\\"', "\n", "😀"]]
     project.load([{"p": json.dumps({"v": value})} for value in values], "- unbox: p")
     assert [box["v"] for box in project.column("p")] == values
+
+
+def test_explode_takes_a_lone_object_for_an_element(project):
+    records = [{"items": [{"q": 2}, {"q": 3}]}, {"items": {"q": 5}}, {"items": None}]
+    rows = project.load(records, "- explode: {path: items, index: at}\n- flatten: {}")
+    assert [(row["items_q"], row["at"]) for row in rows] == [(2, 0), (3, 1), (5, None), (None, None)]

@@ -9,12 +9,14 @@ use regex::Regex;
 use crate::failure::{Failure, Result};
 
 const EMAIL: &str = r"[\p{L}\p{N}._%+'-]+@[\p{L}\p{N}-]+(?:\.[\p{L}\p{N}-]+)+";
-/// With a country code, or ten digits grouped as in North America, or with a trunk zero and a gap.
-const PHONE: &str = r"(?x)
-    \+[0-9](?:[\ .()-]{0,2}[0-9]){6,14}
-    | (?:\b1[\ .-]?)? (?:\([0-9]{3}\)\ ?|\b[0-9]{3}[\ .-]) [0-9]{3}[\ .-][0-9]{4}\b
-    | \b[2-9][0-9]{2}[2-9][0-9]{6}\b
-    | \b0[0-9]{1,4}\ [0-9]{3,4}\ ?[0-9]{3,4}\b";
+/// With a country code, or ten digits grouped as in North America, or with a trunk zero and a gap; then any extension.
+const PHONE: &str = r"(?xi)
+    \+[0-9](?:[\ .()-]{0,2}[0-9]){6,14} (?:,?\ ?(?:x|ext\.?|extension)\ ?[0-9]+)?
+    | (?:
+        (?:\b1[\ .-]?)? (?:\([0-9]{3}\)[\ .-]?|\b[0-9]{3}[\ .-]) [0-9]{3}[\ .-][0-9]{4}
+        | \b[2-9][0-9]{2}[2-9][0-9]{6}
+        | \b0[0-9]{1,4}\ [0-9]{3,4}\ ?[0-9]{3,4}
+    ) (?:,?\ ?(?:x|ext\.?|extension)\ ?[0-9]+|\b)";
 const DIGIT_GROUPS: &str = r"[0-9](?:[ -]?[0-9]){12,}";
 const SSN: &str = r"\b[0-9]{3}[ -][0-9]{2}[ -][0-9]{4}\b";
 const IP: &str =

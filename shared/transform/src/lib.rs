@@ -9,6 +9,7 @@ mod demands;
 mod detect;
 mod expression;
 mod failure;
+mod keys;
 mod pipeline;
 pub mod preview;
 mod pruning;

@@ -6,19 +6,22 @@ use std::sync::{Arc, Mutex};
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use indexmap::IndexMap;
+use inlay_engine::Rules;
 use inlay_engine::cast::conform_batch;
 use inlay_engine::convert::{Origin, Transform, Transformed};
 use inlay_engine::options::ReadOptions;
-use inlay_engine::schema::{FieldPath, fields_of};
+use inlay_engine::schema::{FieldPath, Type, fields_of};
 use inlay_lake::job::steps::{Join, ReferenceTable, ShortOr, TypeSpelling, every_step};
 use inlay_lake::job::{JobSpec, Sources, Step, TableSource, table_name};
 use inlay_lake::store::Object;
 use inlay_lake::{Error, Job, Lake};
 
 use crate::failure::{Failure, Result};
+use crate::keys::{has_fractions, has_rival_spellings};
 use crate::rehearsal::{Rehearsal, lock};
 use crate::rows::Rows;
 use crate::steps::Index;
+use crate::tree::Found;
 
 /// One reference may take this share of the memory.
 const MEMORY_SHARE: usize = 3;
@@ -31,27 +34,76 @@ pub struct Reference {
     pub index: Index,
 }
 
+impl Reference {
+    pub fn empty(by_spelling: Vec<bool>) -> Self {
+        Self { index: Index::empty(by_spelling), ..Self::default() }
+    }
+}
+
 /// By the join's settings.
 #[derive(Default)]
 pub struct References(Mutex<HashMap<String, Arc<Reference>>>);
 
 impl References {
-    pub fn load(&self, lake: &Lake, join: &Join) -> Result<Arc<Reference>> {
+    pub fn load(&self, lake: &Lake, join: &Join, by_spelling: Vec<bool>) -> Result<Arc<Reference>> {
         let job = reading_job(lake, &join.with, &join.read, &join.columns)?;
         let objects = list(lake, &job)?;
-        let (mut known, name) = (lock(&self.0), serde_json::to_string(&(&job.spec, &join.on))?);
+        let (mut known, name) = (lock(&self.0), serde_json::to_string(&(&job.spec, &join.on, &by_spelling))?);
         let versions: Vec<_> = objects.iter().map(|object| (object.url.clone(), object.version.clone())).collect();
         // The old rows are freed before the new ones are read.
         let reference = match known.remove(&name).filter(|known| known.versions == versions) {
             Some(unchanged) => unchanged,
             None => {
-                let rows = read(lake, &job, &objects)?;
-                Arc::new(Reference { index: Index::of(&rows, join)?, rows, versions })
+                let (rows, index) = read_and_index(lake, &job, &objects, join, by_spelling)?;
+                Arc::new(Reference { index, rows, versions })
             }
         };
         known.insert(name, reference.clone());
         Ok(reference)
     }
+}
+
+/// A key that the data spells in two ways, such as `1.10` and `1.1`, is kept as text and matched by its spelling.
+fn read_and_index(
+    lake: &Lake,
+    job: &Job,
+    objects: &[Object],
+    join: &Join,
+    mut by_spelling: Vec<bool>,
+) -> Result<(Rows, Index)> {
+    let rules = || job.rules(&[]).map_err(Failure::new);
+    let mut rows = read(lake, job, objects, rules()?)?;
+    let paths: Vec<FieldPath> = join.key_pairs().into_iter().map(|(_, theirs)| theirs).collect();
+    let parts = paths.iter().map(|path| find_key(&rows, path)?.into_column(""));
+    let mut parts = parts.collect::<Result<Vec<_>>>()?;
+    let index = Index::of(&parts, by_spelling.clone())?;
+    let may_have_rivals = index.repeats_a_key();
+    let mut has_changed = false;
+    for ((path, part), by_spelling) in paths.iter().zip(&mut parts).zip(&mut by_spelling) {
+        let has_lost_spelling = has_fractions(part) || matches!(part.ty(), Type::Timestamp | Type::Boolean);
+        if has_lost_spelling && (*by_spelling || (may_have_rivals && has_fractions(part))) {
+            let mut rules = rules()?;
+            rules.wanted = Some([path.0[0].clone(), path.flat_name()].into());
+            rules.declare(path, Type::String, None).map_err(Failure::new)?;
+            let written = find_key(&read(lake, job, objects, rules)?, path)?;
+            let column = written.clone().into_column("")?;
+            if *by_spelling || has_rival_spellings(&column)? {
+                rows.put(written)?;
+                (*part, *by_spelling, has_changed) = (column, true, true);
+            }
+        } else if may_have_rivals && !*by_spelling && has_rival_spellings(part)? {
+            (*by_spelling, has_changed) = (true, true);
+        }
+    }
+    Ok((rows, if has_changed { Index::of(&parts, by_spelling)? } else { index }))
+}
+
+fn find_key(rows: &Rows, path: &FieldPath) -> Result<Found> {
+    let found = rows.find(path)?;
+    if found.position.is_none() && rows.len() > 0 {
+        return Err(Failure::new(format!("the reference data has no `{path}`{}", rows.suggest(path)?)));
+    }
+    Ok(found)
 }
 
 /// A job whose sources are the reference data.
@@ -114,11 +166,11 @@ impl Transform for Collector {
 }
 
 /// A bad record fails the join: without it, the rows that it should match would be removed unnoticed.
-fn read(lake: &Lake, job: &Job, objects: &[Object]) -> Result<Rows> {
+fn read(lake: &Lake, job: &Job, objects: &[Object], rules: Rules) -> Result<Rows> {
     let collector = Arc::new(Collector { batches: Mutex::default(), most_bytes: lake.options.memory / MEMORY_SHARE });
     let start_again = |position: usize| lock(&collector.batches).retain(|_| position > 0);
     let rehearsal = Rehearsal { lake, job, objects, on_open: &start_again, files: Mutex::default() };
-    let converted = rehearsal.run(job.rules(&[]).map_err(Failure::new)?, collector.clone())?;
+    let converted = rehearsal.run(rules, collector.clone())?;
     for (object, outcome) in objects.iter().zip(converted.objects) {
         let outcome = outcome.map_err(Error::from).and_then(|loaded| {
             let Some(reject) = rehearsal.rejects(loaded.rejects.as_deref()).into_iter().next() else { return Ok(()) };

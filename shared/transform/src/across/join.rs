@@ -5,23 +5,33 @@ use arrow::datatypes::Int64Type;
 use inlay_engine::schema::{Column, FieldPath, clean_name};
 use inlay_lake::job::steps::{self as spec, JoinKind};
 
+use super::mixed::mixes_numbers;
 use super::scratch::{JOIN_KEY, ROW_NUMBER};
 use super::{Across, Product, Scratch, Work};
 use crate::failure::{Failure, Result};
+use crate::keys::{declared_as_text, has_fractions};
 use crate::reference::reading_job;
 use crate::rows::{Rows, batch_of};
+use crate::steps::Planning;
 use crate::tree::Node;
 
 pub struct OuterJoin {
     options: spec::Join,
+    /// For each key, whether `1.10` differs from `1.1`.
+    by_spelling: Vec<bool>,
 }
 
 impl OuterJoin {
-    pub fn new(options: &spec::Join) -> Result<Self> {
+    pub fn new(options: &spec::Join, planning: &Planning) -> Result<Self> {
         if options.key_pairs().is_empty() {
             return Err(Failure::new("`on` names no key"));
         }
-        Ok(Self { options: options.clone() })
+        let (our_keys, their_keys): (Vec<_>, Vec<_>) = options.key_pairs().into_iter().unzip();
+        let (mut options, by_spelling) = (options.clone(), declared_as_text(&our_keys, planning.columns));
+        for ((ours, theirs), _) in our_keys.iter().zip(their_keys).zip(&by_spelling).filter(|(_, counts)| **counts) {
+            options.columns.entry(theirs).or_insert_with(|| planning.columns[ours].clone());
+        }
+        Ok(Self { options, by_spelling })
     }
 
     /// Gives each key that both sides name alike one type, and returns their names.
@@ -64,16 +74,29 @@ impl Across for OuterJoin {
             "select ours.\"{ROW_NUMBER}\" as \"#ours\"{values} from ours {kind} join theirs \
              on ours.\"{JOIN_KEY}\" = theirs.\"{JOIN_KEY}\" order by \"#ours\", theirs.\"{ROW_NUMBER}\""
         );
-        let tables = [("ours", &ours.numbered().keyed(our_keys)), ("theirs", &theirs.numbered().keyed(their_keys))];
-        let (mut rows_kept, mut last_kept) = (0, None);
+        let tables = [
+            ("ours", &ours.numbered().keyed(our_keys, &self.by_spelling)),
+            ("theirs", &theirs.numbered().keyed(their_keys.clone(), &self.by_spelling)),
+        ];
+        let (mut rows_kept, mut last_kept, mut has_repeats) = (0, None, false);
         let product = Product::write(work.query(&sql, &tables)?.map(|batch| {
             let Rows { mut columns, origins } = Rows::of(&batch?);
             for row in columns.remove(0).array.as_primitive::<Int64Type>().iter().flatten() {
-                rows_kept += u64::from(last_kept.replace(row) != Some(row));
+                let is_repeat = last_kept.replace(row) == Some(row);
+                rows_kept += u64::from(!is_repeat);
+                has_repeats |= is_repeat;
             }
             let named = columns.into_iter().zip(&names).map(|(node, name): (Node, _)| node.named(name));
             batch_of(&named.collect::<Vec<_>>(), origins.len())
         }))?;
+        for (key, _) in their_keys.iter().zip(&self.by_spelling).filter(|(_, counts)| has_repeats && !**counts) {
+            if has_fractions(&theirs.find(key)?.node) || mixes_numbers(&theirs, key)? {
+                work.note(format!(
+                    "rows matched several reference rows on `{key}`, where spellings such as 1.10 and 1.1 are one \
+                     key; to tell them apart, declare the key as `string` in the job's `columns`"
+                ));
+            }
+        }
         Ok(Product { rows_kept: Some(rows_kept), ..product })
     }
 }

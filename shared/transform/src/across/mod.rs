@@ -8,6 +8,7 @@ mod distinct;
 mod fill;
 mod host;
 mod join;
+mod mixed;
 mod product;
 mod scratch;
 mod sql;
@@ -27,12 +28,13 @@ use crate::expression::cause;
 use crate::failure::{Failure, Result};
 use crate::query::arithmetic::Division;
 use crate::query::session::{Session, lake_error, mistake};
+use crate::steps::Planning;
 
 trait Across {
     fn apply(&self, rows: Scratch, work: &mut Work) -> Result<Product>;
 }
 
-fn plan(step: &Step) -> Result<Box<dyn Across>> {
+fn plan(step: &Step, planning: &Planning) -> Result<Box<dyn Across>> {
     Ok(match step {
         Step::Union(options) => Box::new(union::Union((**options).clone())),
         Step::Distinct(options) => Box::new(distinct::Distinct(options.clone())),
@@ -40,7 +42,7 @@ fn plan(step: &Step) -> Result<Box<dyn Across>> {
         Step::Sort(keys) => Box::new(sql::Sort::new(keys)?),
         Step::Sql(options) => Box::new(sql::Query::new(options)?),
         Step::FillMissing(fillings) => Box::new(fill::Fill(fillings.clone())),
-        Step::Join(options) => Box::new(join::OuterJoin::new(options)?),
+        Step::Join(options) => Box::new(join::OuterJoin::new(options, planning)?),
         _ => return Err(Failure::new("it works row by row")),
     })
 }
@@ -56,6 +58,10 @@ struct Work<'a> {
 }
 
 impl Work<'_> {
+    fn note(&mut self, notice: String) {
+        self.counts.add_later(Loaded { notices: vec![notice], ..Loaded::default() });
+    }
+
     fn session(&self, tables: &[(&str, &Scratch)]) -> Session {
         let mut session = Session::new(&self.lake.options, Division::KeepsFraction);
         for (name, rows) in tables {

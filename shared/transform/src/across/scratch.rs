@@ -21,9 +21,9 @@ use inlay_lake::Error;
 use tempfile::TempDir;
 
 use crate::failure::{Failure, Result};
+use crate::keys::key_text;
 use crate::query::feed::{Emit, feed, projected};
 use crate::rows::Rows;
-use crate::steps::key_text;
 use crate::tree::{Found, Node};
 
 /// Columns that a query may be given beside the rows' own. No clean name starts with `#`.
@@ -37,6 +37,7 @@ pub struct Scratch {
     parts: Vec<Part>,
     is_numbered: bool,
     join_keys: Vec<FieldPath>,
+    by_spelling: Vec<bool>,
 }
 
 #[derive(Clone)]
@@ -79,8 +80,8 @@ impl Scratch {
     }
 
     /// With [`JOIN_KEY`], the text that a join compares.
-    pub fn keyed(self, join_keys: Vec<FieldPath>) -> Self {
-        Self { join_keys, ..self }
+    pub fn keyed(self, join_keys: Vec<FieldPath>, by_spelling: &[bool]) -> Self {
+        Self { join_keys, by_spelling: by_spelling.to_vec(), ..self }
     }
 
     fn own_schema(&self) -> SchemaRef {
@@ -137,7 +138,7 @@ impl Scratch {
             let mut rows = Rows::of(&batch?);
             if is_keyed {
                 let parts = self.join_keys.iter().map(|path| rows.find(path)?.into_column(""));
-                let keys = key_text(&parts.collect::<Result<Vec<_>>>()?)?;
+                let keys = key_text(&parts.collect::<Result<Vec<_>>>()?, &self.by_spelling)?;
                 rows.columns.push(Node::new(JOIN_KEY, Arc::new(keys)));
             }
             let numbers = first..first + rows.len() as i64;

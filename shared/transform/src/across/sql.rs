@@ -2,9 +2,10 @@
 
 use datafusion::sql::parser::DFParser;
 use indexmap::IndexMap;
-use inlay_engine::schema::{Blank, Column, Type, clean_name};
+use inlay_engine::schema::{Blank, Type, clean_name};
 use inlay_lake::job::steps::{self as spec, ShortOr, SortKey};
 
+use super::mixed::{note_order, note_orders};
 use super::scratch::ROW_NUMBER;
 use super::{Across, Product, Scratch, Work, explain};
 use crate::failure::{Failure, Result, did_you_mean};
@@ -15,21 +16,46 @@ const INPUT: &str = "input";
 
 /// Runs a query that a user wrote. A column without a type yet is taken for a number if nothing else suits the query,
 /// so that the sum of an empty column is null.
-fn run(sql: &str, mut input: Scratch, others: &[(&str, &Scratch)], work: &Work) -> Result<Product> {
+fn run(sql: &str, mut input: Scratch, others: &[(&str, &Scratch)], work: &mut Work) -> Result<Product> {
     let suits = |input: &Scratch| work.session(&[others, &[(INPUT, input)]].concat()).can_plan(sql);
     if !suits(&input) {
-        let (as_read, text) = (input.columns.clone(), sql.to_lowercase());
-        let is_blank = |column: &Column| matches!(column.ty, Type::Provisional(Blank::Nulls | Blank::Words));
-        let named = (0..as_read.len()).filter(|&at| is_blank(&as_read[at]) && text.contains(&as_read[at].name));
-        named.clone().for_each(|at| input.columns[at].ty = Type::BigInt);
-        for at in named {
-            input.columns[at] = as_read[at].clone();
-            if !suits(&input) {
-                input.columns[at].ty = Type::BigInt;
-            }
+        let is_blank = |ty: &Type| matches!(ty, Type::Provisional(Blank::Nulls | Blank::Words));
+        take_for_numbers(sql, &mut input, is_blank, suits);
+        let mut trial = input.clone();
+        let texts = take_for_numbers(sql, &mut trial, |ty| *ty == Type::String, suits);
+        if let Some(name) = texts.first().filter(|_| suits(&trial)) {
+            return Err(Failure::new(format!(
+                "`{name}` is text, where a number is needed; write `try_cast({name} as double)` to skip its other \
+                 values, list them in `read.nulls`, or declare its type in `columns` to reject their records"
+            )));
         }
     }
-    Product::write(work.query(sql, &[others, &[(INPUT, &input)]].concat())?)
+    let tables = [others, &[(INPUT, &input)]].concat();
+    tables.iter().try_for_each(|(_, rows)| note_orders(sql, rows, work))?;
+    Product::write(work.query(sql, &tables)?)
+}
+
+/// Makes numbers of those candidates without which the query doesn't suit, and returns their names.
+fn take_for_numbers(
+    sql: &str,
+    input: &mut Scratch,
+    is_candidate: impl Fn(&Type) -> bool,
+    suits: impl Fn(&Scratch) -> bool,
+) -> Vec<String> {
+    let (as_read, text) = (input.columns.clone(), sql.to_lowercase());
+    let named = (0..as_read.len()).filter(|&at| is_candidate(&as_read[at].ty) && text.contains(&as_read[at].name));
+    let (named, mut taken): (Vec<_>, _) = (named.collect(), Vec::new());
+    for &at in &named {
+        input.columns[at].ty = Type::BigInt;
+    }
+    for at in named {
+        input.columns[at] = as_read[at].clone();
+        if !suits(input) {
+            input.columns[at].ty = Type::BigInt;
+            taken.push(as_read[at].name.clone());
+        }
+    }
+    taken
 }
 
 pub struct Aggregate(spec::Aggregate);
@@ -92,6 +118,7 @@ impl Across for Sort {
         if rows.len() == 0 {
             return Product::empty();
         }
+        self.0.iter().try_for_each(|key| note_order(&rows, &key.path, work))?;
         let term = |key: &SortKey| {
             Ok(format!("{} {} nulls last", rows.sql_for(&key.path)?, if key.is_descending { "desc" } else { "asc" }))
         };

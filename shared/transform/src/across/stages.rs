@@ -55,7 +55,7 @@ impl<'a> Stages<'a> {
             first += group.len();
             let labelled = |step: &Step| {
                 let label = format!("step {} ({})", first - 1, step.name());
-                plan(step)
+                plan(step, planning)
                     .map_err(|failure| failure.within(&planning.label(step, first - 1)))
                     .map(|across| (label, across))
             };

@@ -13,6 +13,7 @@ use datafusion::logical_expr::{Between, BinaryExpr, Cast, Expr, ExprSchemable, O
 use inlay_engine::schema::{TIMESTAMP, clean_name};
 
 use super::functions::Helper;
+use super::order::order_text;
 
 /// Holds every bigint, and the fractions that text compared with one may have.
 const ANY_NUMBER: DataType = DataType::Decimal128(38, 18);
@@ -64,7 +65,7 @@ pub fn adapt(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
         Expr::Cast(_) | Expr::TryCast(_) => return Ok(in_micros(expr)),
         _ => {}
     }
-    Ok(expr)
+    Ok(order_text(expr, schema))
 }
 
 /// Gives a member its clean name, and says whether any row has had that member, or an element.

@@ -6,6 +6,7 @@
 mod compile;
 mod conversions;
 mod functions;
+mod order;
 mod parse;
 
 use std::sync::{Arc, Mutex};
@@ -22,6 +23,7 @@ pub use self::compile::{SESSION, message};
 pub use self::conversions::in_micros;
 pub use self::functions::Helper;
 use self::functions::Unfit;
+pub use self::order::{as_number, order_text};
 use self::parse::Parsed;
 use crate::failure::{Failure, Result};
 use crate::rehearsal::lock;

@@ -10,7 +10,7 @@ use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, LogicalPlan, Operator, Projection, cast};
 
-use crate::expression::{Helper, in_micros};
+use crate::expression::{Helper, in_micros, order_text};
 
 /// Holds the sum or product of any bigints. The cast back fails where the bigint would have wrapped.
 const WIDE: DataType = DataType::Decimal128(19, 0);
@@ -20,7 +20,8 @@ const WIDE: DataType = DataType::Decimal128(19, 0);
 pub enum Division {
     /// As in Athena.
     Truncates,
-    /// As in a job's expressions, whose results must not depend on the type that was inferred.
+    /// As in a job's expressions, whose results must not depend on the type that was inferred. For the same
+    /// reason, texts that are both numbers are ordered as numbers.
     KeepsFraction,
 }
 
@@ -62,6 +63,7 @@ fn has_type(expr: &Expr, schema: &DFSchema, test: fn(&DataType) -> bool) -> bool
 }
 
 fn amend_operator(expr: Expr, schema: &DFSchema, division: Division) -> Expr {
+    let expr = if division == Division::KeepsFraction { order_text(expr, schema) } else { expr };
     let Expr::BinaryExpr(BinaryExpr { left, op, right }) = &expr else { return expr };
     let both = |test| has_type(left, schema, test) && has_type(right, schema, test);
     let both_as = |ty: DataType| [left, right].map(|operand| cast(Expr::clone(operand), ty.clone()));

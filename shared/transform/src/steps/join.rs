@@ -1,20 +1,18 @@
 //! `join` with reference data, which is held in memory with a hash index on its keys.
 //!
-//! Keys are compared as text, so `7` meets `"7"` whichever types were inferred on the two sides.
+//! Keys are compared by value, so `1.10` meets `"1.1"`, unless the job or the reference data tells spellings apart.
 
-use std::fmt::Write;
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, StringArray, StringBuilder, UInt32Array};
+use arrow::array::UInt32Array;
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::DataType;
-use inlay_engine::cast::to_text;
 use inlay_engine::schema::{FieldPath, clean_name};
 use inlay_lake::job::steps::{self as spec, JoinKind};
 
 use super::{Operation, Planning};
-use crate::demands::Demands;
+use crate::demands::{Demands, Hint};
 use crate::failure::{Failure, Result};
+use crate::keys::{declared_as_text, has_fractions, key_text};
 use crate::reference::Reference;
 use crate::rows::{Rows, take_each};
 use crate::run::Run;
@@ -33,53 +31,32 @@ pub struct Join {
 
 /// The reference rows that have each key.
 #[derive(Default)]
-pub struct Index(foldhash::HashMap<Box<str>, Vec<u32>>);
+pub struct Index {
+    rows_by_key: foldhash::HashMap<Box<str>, Vec<u32>>,
+    /// For each part of the key, whether `1.10` differs from `1.1`.
+    by_spelling: Vec<bool>,
+}
 
 impl Index {
-    pub fn of(rows: &Rows, join: &spec::Join) -> Result<Self> {
-        let column = |(_, path): &(FieldPath, FieldPath)| {
-            let found = rows.find(path)?;
-            if found.position.is_none() && rows.len() > 0 {
-                return Err(Failure::new(format!("the reference data has no `{path}`{}", rows.suggest(path)?)));
-            }
-            found.into_column("")
-        };
+    pub fn of(parts: &[Node], by_spelling: Vec<bool>) -> Result<Self> {
         let mut rows_by_key = foldhash::HashMap::<_, Vec<u32>>::default();
-        for (key, row) in key_text(&join.key_pairs().iter().map(column).collect::<Result<Vec<_>>>()?)?.iter().zip(0..) {
+        for (key, row) in key_text(parts, &by_spelling)?.iter().zip(0..) {
             key.into_iter().for_each(|key| rows_by_key.entry(key.into()).or_default().push(row));
         }
-        Ok(Self(rows_by_key))
+        Ok(Self { rows_by_key, by_spelling })
+    }
+
+    pub fn empty(by_spelling: Vec<bool>) -> Self {
+        Self { by_spelling, ..Self::default() }
+    }
+
+    pub fn repeats_a_key(&self) -> bool {
+        self.rows_by_key.values().any(|rows| rows.len() > 1)
     }
 
     fn rows(&self, key: Option<&str>) -> &[u32] {
-        key.and_then(|key| self.0.get(key)).map_or(&[], Vec::as_slice)
+        key.and_then(|key| self.rows_by_key.get(key)).map_or(&[], Vec::as_slice)
     }
-}
-
-/// One text for each row, which is null if any part of the key is.
-pub fn key_text(parts: &[Node]) -> Result<StringArray> {
-    let text = |part: &Node| match part.array.data_type() {
-        DataType::Int64 => Ok(arrow::compute::cast(&part.array, &DataType::Utf8)?.as_string().clone()),
-        DataType::Decimal128(_, 1..) => {
-            let padded = to_text(&part.array)?;
-            Ok(padded.iter().map(|text| Some(text?.trim_end_matches('0').trim_end_matches('.'))).collect())
-        }
-        _ => Ok(to_text(&part.array)?),
-    };
-    let mut parts = parts.iter().map(text).collect::<Result<Vec<StringArray>>>()?;
-    if parts.len() == 1 {
-        return Ok(parts.remove(0));
-    }
-    let mut keys = StringBuilder::new();
-    for row in 0..parts[0].len() {
-        if parts.iter().any(|part| part.is_null(row)) {
-            keys.append_null();
-            continue;
-        }
-        parts.iter().try_for_each(|part| write!(keys, "{}:{}", part.value(row).len(), part.value(row)))?;
-        keys.append_value("");
-    }
-    Ok(keys.finish())
 }
 
 impl Join {
@@ -88,8 +65,11 @@ impl Join {
         if keys.is_empty() {
             return Err(Failure::new("`on` names no key"));
         }
-        let reference =
-            if planning.is_dry { Arc::default() } else { planning.references.load(planning.lake, options)? };
+        let by_spelling = declared_as_text(&keys, planning.columns);
+        let reference = match planning.is_dry {
+            true => Arc::new(Reference::empty(by_spelling)),
+            false => planning.references.load(planning.lake, options, by_spelling)?,
+        };
         let is_shared = |node: &&Node| {
             keys.iter().zip(&their_keys).any(|(ours, theirs)| ours == theirs && theirs.flat_name() == node.name())
         };
@@ -102,7 +82,15 @@ impl Join {
 impl Operation for Join {
     fn apply(&self, rows: Rows, run: &mut Run) -> Result<Rows> {
         let parts = self.keys.iter().map(|path| run.read(&rows, path)?.into_column(""));
-        let keys = key_text(&parts.collect::<Result<Vec<_>>>()?)?;
+        let (parts, by_spelling) = (parts.collect::<Result<Vec<_>>>()?, &self.reference.index.by_spelling);
+        if let Some(at) = parts.iter().zip(by_spelling).position(|(part, counts)| *counts && has_fractions(part)) {
+            return Err(Failure::new(format!(
+                "`{}` is matched by its spelling, which it has lost as a number; declare it as `string` in the job's \
+                 `columns`, or declare the reference's key as a number in the join's",
+                self.keys[at]
+            )));
+        }
+        let keys = key_text(&parts, by_spelling)?;
         let matches: Vec<&[u32]> = keys.iter().map(|key| self.reference.index.rows(key)).collect();
         let is_matched = BooleanBuffer::collect_bool(rows.len(), |row| !matches[row].is_empty());
         let joined: usize = matches.iter().map(|theirs| theirs.len()).sum();
@@ -140,7 +128,9 @@ impl Operation for Join {
         if self.kind != JoinKind::Left {
             demands.may_remove_rows();
         }
-        self.keys.iter().for_each(|key| demands.read(key));
+        for (key, by_spelling) in self.keys.iter().zip(&self.reference.index.by_spelling) {
+            if *by_spelling { demands.hint(key, Hint::AS_WRITTEN) } else { demands.read(key) }
+        }
     }
 }
 

@@ -11,6 +11,7 @@ use inlay_engine::schema::{Column, FieldPath, Schema, Type};
 use inlay_lake::job::steps::{self as spec, MaskMethod, ShortOr};
 use sha2::Sha256;
 
+use super::reach::Reach;
 use super::{Operation, Planning};
 use crate::demands::{Demands, Hint};
 use crate::detect::Detector;
@@ -155,16 +156,22 @@ impl Rule {
 }
 
 impl Operation for Mask {
-    fn apply(&self, rows: Rows, run: &mut Run) -> Result<Rows> {
+    fn apply(&self, mut rows: Rows, run: &mut Run) -> Result<Rows> {
         run.with_memory(|run, memory| {
             self.0.iter().filter(|rule| !rule.is_declared).try_for_each(|rule| rule.require(&rows, memory, run))
         })?;
-        self.0.iter().try_fold(rows, |rows, rule| {
-            run.update(rows, &rule.path, |node| {
+        let paths: Vec<_> = self.0.iter().map(|rule| &rule.path).collect();
+        for rule in &self.0 {
+            run.read(&rows, &rule.path)?;
+            let hide = |node: &Node| {
                 let masked: StringArray = to_text(&node.array)?.iter().map(|text| Some(rule.mask(text?))).collect();
-                Ok((Node::new("", Arc::new(masked)), Vec::new()))
-            })
-        })
+                Ok(Node::new(node.name(), Arc::new(masked)))
+            };
+            for twin in Reach::new(&rule.path, &paths, &hide).hide_in(&mut rows.columns)? {
+                run.tally(rows.len(), || format!("rows in which `{twin}` was masked as a twin of `{}`", rule.path));
+            }
+        }
+        Ok(rows)
     }
 
     fn demand(&self, demands: &mut Demands) {

@@ -8,6 +8,7 @@ mod mapping;
 mod mask;
 mod missing;
 mod nesting;
+mod reach;
 mod relationalize;
 mod sample;
 mod split;
@@ -23,7 +24,7 @@ use inlay_lake::Lake;
 use inlay_lake::job::Step;
 use inlay_lake::job::steps::TypeSpelling;
 
-pub use self::join::{Index, key_text};
+pub use self::join::Index;
 pub use self::missing::{constant, fill};
 use crate::demands::Demands;
 use crate::failure::{Failure, Result};

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, Int32Array, UInt32Array};
-use inlay_engine::schema::{ELEMENT, FieldPath};
+use arrow::array::{Array, ArrayRef, Int32Array, StringArray, UInt32Array};
+use inlay_engine::schema::{Blank, ELEMENT, FieldPath, Type};
 use inlay_lake::job::steps::{self as spec, ShortOr};
 
 use super::{Operation, Planning};
@@ -107,10 +107,19 @@ impl Explode {
     }
 }
 
+/// In a column that mixes kinds, makes each object an array of one, so that it is typed with the arrays' elements.
+fn objects_as_arrays(node: &Node) -> Node {
+    let Some(text) = node.text().filter(|_| node.ty() != Type::Provisional(Blank::EmptyObjects)) else {
+        return node.clone();
+    };
+    let wrap = |value: &str| if value.starts_with('{') { format!("[{value}]") } else { value.to_owned() };
+    node.with(Arc::new(text.iter().map(|value| value.map(wrap)).collect::<StringArray>()))
+}
+
 impl Operation for Explode {
     fn apply(&self, mut rows: Rows, run: &mut Run) -> Result<Rows> {
         let found = run.read(&rows, &self.options.path)?;
-        let (array, values) = match Layer::open(&found.node.nested_values('[')?)?
+        let (array, values) = match Layer::open(&objects_as_arrays(&found.node).nested_values('[')?)?
             .filter(|(layer, _)| !layer.is_struct())
         {
             Some((map @ Layer { keys: Some(_), .. }, mut values)) => {
@@ -128,7 +137,12 @@ impl Operation for Explode {
             Some(is_array) if !found.node.holds_only_words() => found.node.null_where(&is_array.into())?,
             _ => Node::null("", rows.len()),
         };
-        let elements = Elements::of(&array, true);
+        let mut elements = Elements::of(&array, true);
+        if let Some(text) = found.node.text() {
+            // A lone object has no index, just as when its whole column is objects.
+            let places = elements.parents.iter().zip(&mut elements.indexes);
+            places.filter(|(row, _)| text.value(**row as usize).starts_with('{')).for_each(|(_, index)| *index = None);
+        }
         let mut exploded = elements.pick(&values)?;
         if !lone.is_all_null() {
             exploded = exploded.or(&take_each(&[lone], &elements.parents.clone().into())?[0])?;
