@@ -156,3 +156,40 @@ fn every_condition_is_needed() {
         assert!(failing.is_some(), "nothing went wrong under {sabotage:?}");
     }
 }
+
+/// One worker, no faults, and these objects uploaded.
+fn calm_with_uploads(simulation: &Simulation, names: std::ops::Range<usize>) {
+    let mut state = simulation.world.lock();
+    (state.fault_rate, state.running) = (0, vec![0]);
+    state.changes.clear();
+    for name in names {
+        let (url, now) = (format!("s3://landing/{name}"), state.now);
+        state.objects.insert(url.clone(), (format!("id,p\n{name},a\n").into(), now));
+        state.events.push(url);
+    }
+}
+
+#[test]
+fn an_object_that_always_kills_the_function_takes_no_other_with_it() {
+    let simulation = Simulation::new(0, None);
+    calm_with_uploads(&simulation, 0..9);
+    simulation.world.lock().poison = Some("s3://landing/4".into());
+    let reports: Vec<Report> = (0..4).map(|_| simulation.deliver(0, usize::MAX)).collect();
+    assert_eq!(simulation.world.lock().events, ["s3://landing/4"]);
+    assert_eq!(reports.iter().map(|report| report.rows_out).sum::<u64>(), 8);
+    let rejects = simulation.start_process(0).0.rejects("t").unwrap();
+    assert!(rejects.failures[0].message.contains("killed the function"));
+}
+
+#[test]
+fn the_calls_for_an_object_do_not_grow_with_the_ledger() {
+    let simulation = Simulation::new(0, None);
+    let calls_to_load = |name: usize| {
+        calm_with_uploads(&simulation, name..name + 1);
+        simulation.world.lock().calls = 0;
+        assert_eq!(simulation.deliver(0, 1).rows_out, 1);
+        simulation.world.lock().calls
+    };
+    let calls: Vec<u64> = (0..60).map(calls_to_load).collect();
+    assert_eq!(calls[1], calls[59]);
+}

@@ -115,6 +115,9 @@ impl Store for Process {
     }
 
     fn read(&self, object: &Object, range: Range<u64>) -> Result<Box<dyn Read + Send>> {
+        if self.world.lock().poison.as_ref() == Some(&object.url) {
+            self.world.lock().dead.push(self.id);
+        }
         let middle = range.start.midpoint(range.end);
         let first = Cursor::new(self.read_range(object, range.start..middle)?);
         Ok(Box::new(

@@ -36,6 +36,9 @@ pub struct State {
     pub fault_rate: u32,
     pub switch_rate: u32,
     pub counter: u64,
+    pub calls: u64,
+    /// Reading this object kills the process.
+    pub poison: Option<String>,
     /// At some moment, even if it was mended later.
     pub lost_a_column: bool,
     /// Uploads and deletes still to come: a URL, and its new contents if it has any.
@@ -144,6 +147,7 @@ impl Process {
         if state.dead.contains(&self.id) {
             return Err(Error::Permanent("crashed".into()));
         }
+        state.calls += 1;
         let fault_rate = state.fault_rate;
         if !state.chance(fault_rate) {
             return request(&mut state);
