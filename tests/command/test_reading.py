@@ -228,6 +228,11 @@ def test_bad_bytes_after_the_first_block_reject_only_their_record(lake):
     assert len(lake.rows()) == 20_001
 
 
+def test_a_line_of_only_a_form_feed_is_rejected(lake):
+    lake.convert("a.json", '{"id":1}\n\f\n{"id":2}\n', status=3)
+    assert lake.values("id") == [1, 2]
+
+
 def test_a_broken_record_of_an_indented_array_costs_only_itself(lake):
     lake.convert(
         "a.json",

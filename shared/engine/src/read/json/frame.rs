@@ -164,7 +164,7 @@ impl<'a, 's> Framer<'a, 's> {
             }
             None => text.len(),
         };
-        let span = start as u32..text[..next].trim_ascii_end().len() as u32;
+        let span = start as u32..(start + text[start..next].trim_ascii_end().len()) as u32;
         self.split.bad.push(BadRecord { span, column: None, reason: "not valid JSON".into() });
         Ok(next)
     }
