@@ -98,6 +98,13 @@ def test_text_is_retyped_only_if_every_value_fits(lake):
     assert lake.rows() == [{"id": 1, "v": 5, "w": "x"}, {"id": 2, "v": 6, "w": "7"}]
 
 
+def test_retyping_never_guesses_what_a_comma_means(lake):
+    lake.convert("a.csv", "id;v\n1;1,250\n")
+    lake.command("retype", "lake", "t", "v", "double", status=1)
+    assert "read.decimal" in lake.said
+    assert lake.values("v") == ["1,250"]
+
+
 def test_retyping_never_rounds(lake):
     lake.convert("a.json", json.dumps({"id": 1, "s": {"n": 2**53 + 1}, "n": 2**53 + 1, "x": 0.123456789}))
     for column, kind in [("n", "double"), ("s.n", "double"), ("x", "float"), ("x", "bigint")]:

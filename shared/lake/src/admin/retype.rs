@@ -64,6 +64,14 @@ impl Lake {
                     let mut contract = Column::declared(&column.name, column.ty.clone(), None);
                     let (parsed, misfits) = parse(values, &mut contract, &Rules::default())?;
                     let rounds = may_round && to_text(&parsed)? != to_text(values)?;
+                    // Each file would be read on its own, and `1,250` could mean one thing here and another there.
+                    let has_two_readings =
+                        column.ty.data_type().is_numeric() && to_text(values)?.value_data().contains(&b',');
+                    if has_two_readings {
+                        return Err(Error::Permanent(format!(
+                            "table `{table}` is unchanged: `{path}` has commas; set `read.decimal` in the job, and run `inlay rebuild`"
+                        )));
+                    }
                     if !misfits.is_empty() || rounds || contract.ty.to_string() != column.ty.to_string() {
                         return Err(Error::Permanent(format!(
                             "table `{table}` is unchanged: {} has a value of `{path}` that doesn't fit the type",
