@@ -38,6 +38,12 @@ pub(crate) fn write<T: Serialize>(store: &dyn Store, url: &str, record: &T, cond
     store.put(url, json.map_err(|error| Error::Permanent(format!("{url}: {error}")))?.into(), condition)
 }
 
+/// The names of the records in a folder.
+pub(crate) fn names(store: &dyn Store, folder: &str) -> Result<Vec<String>> {
+    let name = |url: &String| Some(url.strip_prefix(folder)?.strip_suffix(".json")?.to_owned());
+    Ok(store.urls_under(folder)?.iter().filter_map(name).collect())
+}
+
 /// The condition that nothing has changed since a read that found this version, or nothing.
 pub(crate) fn unchanged(version: Option<String>) -> Condition {
     version.map_or(Condition::Absent, Condition::Version)

@@ -109,9 +109,7 @@ impl Catalog for EmbeddedCatalog {
     }
 
     fn table_names(&self) -> Result<Vec<String>> {
-        let folder = format!("{}_inlay/catalog/tables/", self.lake);
-        let name = |url: &String| Some(url.strip_prefix(&folder)?.strip_suffix(".json")?.to_owned());
-        let mut names: Vec<_> = self.store.urls_under(&folder)?.iter().filter_map(name).collect();
+        let mut names = records::names(&*self.store, &format!("{}_inlay/catalog/tables/", self.lake))?;
         names.sort();
         Ok(names)
     }

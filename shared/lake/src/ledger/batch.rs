@@ -121,9 +121,7 @@ impl Lake {
     }
 
     pub(crate) fn pending_batches(&self) -> Result<Vec<String>> {
-        let folder = self.state(format_args!("pending/"));
-        let id = |url: &String| Some(url.strip_prefix(&folder)?.strip_suffix(".json")?.to_owned());
-        Ok(self.store.urls_under(&folder)?.iter().filter_map(id).collect())
+        records::names(&*self.store, &self.state(format_args!("pending/")))
     }
 
     /// Takes a pending batch as far as a rival may: a committed one is finished, and an open one is aborted once its

@@ -96,9 +96,7 @@ impl Lake {
 
     /// The tables that have a record.
     pub(crate) fn recorded_tables(&self) -> Result<Vec<String>> {
-        let folder = self.state(format_args!("tables/"));
-        let name = |url: &String| Some(url.strip_prefix(&folder)?.strip_suffix(".json")?.to_owned());
-        Ok(self.store.urls_under(&folder)?.iter().filter_map(name).collect())
+        records::names(&*self.store, &self.state(format_args!("tables/")))
     }
 
     /// The current record of the same table that `id` was read from.
