@@ -351,6 +351,8 @@ APACHE = '10.0.0.1 - bo [04/Mar/2021:05:06:07 +0000] "GET /x HTTP/1.1" 304 -\n'
     ("text", "read", "first"),
     [
         (APACHE, None, "10.0.0.1"),
+        (f"shop.example:443 {APACHE}", None, "shop.example"),
+        ('#Software: x\n#Fields: cs-method note sc-status\nGET "a b" 200\n', None, "GET"),
         ("k=7 (x)\n", {"regex": r"k=(?<the_key>\d+) \((?P<v>.*)\)"}, 7),
         ("ab  12\n", {"widths": [3, 3], "header": ["a", "n"]}, "ab"),
     ],
@@ -359,7 +361,7 @@ def test_a_regex_serde_has_a_group_for_each_column(lake, text, read, first):
     lake.put("file", text)
     crawl(lake, *(["--classifier", json.dumps({"read": read})] if read else []))
     name, parameters = serde(lake)
-    assert (name, len(re.fullmatch(parameters["input.regex"], text.strip()).groups())) == (
+    assert (name, len(re.fullmatch(parameters["input.regex"], text.splitlines()[-1]).groups())) == (
         "RegexSerDe",
         len(columns(lake)),
     )

@@ -28,6 +28,11 @@ CLOUDFRONT = (
     "#Version: 1.0\n#Fields: date time x-edge-location sc-bytes cs(User-Agent) time-taken x-new\n"
     "2024-05-01\t10:00:31\tLAX1\t392\tMozilla/5.0%20(X11)\t0.001\t7"
 )
+IIS = (
+    "#Software: Microsoft Internet Information Services 10.0\n#Version: 1.0\n#Date: 2024-05-01 10:00:00\n"
+    "#Fields: date time cs-uri-query s-port cs-username cs(User-Agent) sc-status time-taken x-own\n"
+    "2024-05-01 10:00:31 007 443 - Mozilla/5.0+(X11,+Linux) 200 15 7"
+)
 TRAIL_KEY = "AWSLogs/012345678901/CloudTrail{}/eu-west-1/2024/05/01/{}.json.gz"
 
 LINES = {
@@ -60,6 +65,11 @@ LINES = {
         CLOUDFRONT,
         {"date": "2024-05-01", "time": "10:00:31", "timestamp": "2024-05-01T10:00:31.000000", "sc_bytes": 392}
         | {"cs_user_agent": "Mozilla/5.0%20(X11)", "time_taken": 0.001, "x_new": 7},
+    ),
+    "w3c": (
+        IIS,
+        {"timestamp": "2024-05-01T10:00:31.000000", "cs_uri_query": "007", "s_port": 443, "cs_username": None}
+        | {"cs_user_agent": "Mozilla/5.0+(X11,+Linux)", "sc_status": 200, "time_taken": 15.0, "x_own": 7},
     ),
     "syslog": (
         '<165>1 2024-05-01T10:00:00.003+02:00 box app - ID47 [a b="c \\] d"][e] \ufeffit ran',
@@ -115,7 +125,7 @@ def test_a_line_that_does_not_match_is_rejected_with_its_line(lake, feed):
     assert (reject["line"], reject["record"]) == (text.count("\n") + 2, cut)
 
 
-@pytest.mark.parametrize("feed", [feed for feed in LINES if feed != "cloudfront"])
+@pytest.mark.parametrize("feed", [feed for feed in LINES if feed not in ("cloudfront", "w3c")])
 def test_a_feed_inside_the_envelope_has_the_same_values(lake, feed):
     text, expected = LINES[feed]
     lake.convert("x", envelope(text + "\n"))
@@ -146,6 +156,42 @@ def test_web_logs_over_many_chunks(lake):
     assert [row.get("bytes") for row in rows] == [None if n == 8000 else n for n in range(9000) if n != 7000]
     has(rows[7999], {"rawrequest": "\\x16\\x03", "verb": None, "agent": None})
     has(lake.rejects()[0], {"line": 7001, "column": "timestamp"})
+
+
+def test_lines_with_and_without_a_virtual_host_share_a_table(lake):
+    six = APACHE.replace("192.0.2.1", "::1")
+    lake.put("a.log", six)
+    lake.run()
+    assert "vhost" not in lake.columns()
+    lake.put("b.log", f"{six}\nshop.example:443 {APACHE}\nb.example:80 {six}\n")
+    lake.run()
+    assert [(row.get("vhost"), row.get("port"), row["clientip"], row["bytes"]) for row in lake.rows()] == [
+        *[(None, None, "::1", 9)] * 2,
+        ("shop.example", 443, "192.0.2.1", 9),
+        ("b.example", 80, "::1", 9),
+    ]
+
+
+@pytest.mark.parametrize("wrap", [str, envelope])
+def test_a_virtual_hosts_lines_are_recognised(lake, wrap):
+    lake.convert("x", wrap(f"shop.example:443 {APACHE}"))
+    has(lake.rows()[0], LINES["apache"][1] | {"vhost": "shop.example", "port": 443})
+
+
+@pytest.mark.parametrize(("gap", "note"), [(" ", '"a b"'), ("\t", "a b")])
+def test_other_servers_extended_logs(lake, gap, note):
+    lines = [gap.join(["2024-05-01", time, note, "200"]) for time in ("10:00:31.25", "10:01")]
+    lake.convert("x.log", "".join(f"#Start-Date: today\n#Fields: date time note sc-status\n{line}\n" for line in lines))
+    assert [time[11:] for time in lake.values("timestamp")] == ["10:00:31.250000", "10:01:00.000000"]
+    assert (lake.values("note"), lake.values("sc_status")) == (["a b"] * 2, [200] * 2)
+    lake.convert("y.log", lines[0], status=1)
+    assert "no `#Fields:` line" in lake.said
+
+
+def test_cloudfronts_header_need_not_name_an_edge(lake):
+    lake.convert("a.log", CLOUDFRONT)
+    lake.convert("b.log", "#Fields: date sc-bytes\n2024-05-01\t5")
+    assert lake.values("sc_bytes") == [392, 5]
 
 
 def test_a_job_can_declare_a_feeds_fields(lake):
@@ -219,6 +265,7 @@ def test_syslog_never_gets_an_invented_year(lake):
         f"id,line\n1,{APACHE.replace('(X11)', '')}\n",
         "2024-05-01T10:00:00Z INFO main: started\n2024-05-01T10:00:01Z INFO main: done\n",
         "start end\n1 2\n",
+        "#Fields: date note\nfirst line\nsecond line\n",
         '{"Item": {"name": {"first": "Al"}}}',
         '{"Records": [{"eventVersion": "2.1", "eventTime": "2024-05-01T10:00:00Z", "eventSource": "aws:s3"}]}',
     ],
@@ -241,6 +288,42 @@ def test_cloudtrail_takes_any_shape_of_request(lake):
     assert [text and json.loads(text) for text in lake.values("requestparameters")] == requests
     has(lake.columns(), {"eventtime": "timestamp", "apiversion": "string", "eventversion": "string"})
     assert set(lake.values("aws_region")) == {"eu-west-1"}
+
+
+CALL = {"eventVersion": "1.11", "eventTime": "2024-05-01T10:00:00Z", "awsRegion": "eu-west-1", "eventID": "e"}
+SESSION = {"sessionIssuer": {"userName": "ops"}, "ec2RoleDelivery": "2.0", "attributes": {"mfaAuthenticated": "false"}}
+COUNTS = {"dimension": "eventName", "statistics": [{"name": "PutObject", "value": 7}], "aggregationType": "Count"}
+TRAIL_EVENTS = {
+    "first version": {"eventVersion": "1.0", "eventTime": CALL["eventTime"], "awsRegion": "r", "userAgent": "cli"},
+    "management": CALL
+    | {"userIdentity": {"accountId": "012", "sessionContext": SESSION, "invokedByDelegate": {"accountId": "034"}}}
+    | {"tlsDetails": {"tlsVersion": "TLSv1.3", "clientProvidedHostHeader": "kms.example"}, "managementEvent": True}
+    | {"sessionCredentialFromConsole": "true", "readOnly": False, "eventContext": {"tagContext": {"A/b": "1"}}},
+    "data": CALL | {"resources": [{"ARNPrefix": "arn:a"}, {"ARN": "arn:b"}], "edgeDeviceDetails": {"type": "outposts"}},
+    "network": CALL | {"eventCategory": "NetworkActivity", "vpcEndpointId": "vpce-1", "vpcEndpointAccountId": "056"},
+    "insight": CALL | {"sharedEventID": "s", "insightDetails": {"insightContext": {"statistics": {"average": 0.25}}}},
+    "addendum": CALL | {"addendum": {"reason": "UPDATED_DATA", "updatedFields": "userIdentity"}},
+    "aggregated": {"eventVersion": "1.0", "eventId": "e", "eventCategory": "Aggregated", "accountId": "012"}
+    | {"timeWindow": {"windowStart": CALL["eventTime"], "windowSize": "PT5M"}, "summary": {"details": [COUNTS]}},
+}
+
+
+def leaves(value, path=""):
+    """Each value by its path in lower case, with JSON text opened and times in one spelling."""
+    if isinstance(value, str):
+        value = json.loads(value) if value.startswith("{") else value.replace(".000000", "Z")
+    if not isinstance(value, dict | list):
+        return {path.lower(): value}
+    inside = value.items() if isinstance(value, dict) else enumerate(value)
+    return {at: leaf for key, member in inside for at, leaf in leaves(member, f"{path}.{key}").items()}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_every_kind_of_trail_event_keeps_every_field(lake, order):
+    events = list(TRAIL_EVENTS.values())[::order]
+    for number, event in enumerate(events):
+        lake.convert(f"{number}.json.gz", trail(event))
+    assert [leaves(row) for row in lake.rows()] == [leaves(event) for event in events]
 
 
 def test_the_json_format_turns_recognition_off(lake):

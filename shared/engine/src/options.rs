@@ -125,6 +125,8 @@ pub enum Format {
     S3Access,
     #[serde(alias = "nginx", alias = "combined_apache")]
     Apache,
+    #[serde(alias = "iis")]
+    W3c,
     Syslog,
     #[serde(rename = "cloudwatch_logs")]
     CloudwatchLogs,

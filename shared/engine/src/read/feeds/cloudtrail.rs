@@ -4,8 +4,6 @@ use super::suggest;
 use crate::schema::{Column, FieldPath, Type};
 use crate::value::Rules;
 
-pub(super) const TELLING_KEYS: [&str; 3] = ["eventVersion", "eventTime", "eventID"];
-
 /// Their shape depends on the service and the call.
 const VARYING: &str = "requestparameters responseelements additionaleventdata serviceeventdetails insightdetails
     edgedevicedetails addendum eventcontext useridentity.sessioncontext.webidfederationdata";
@@ -16,6 +14,12 @@ const TEXTS: &str = "apiversion errorcode errormessage requestid useragent useri
 
 /// The most that `limits.nesting` allows. Requests nest as deeply as their service lets them.
 const DEEPEST: usize = 100;
+
+/// By the keys that it `has`. Version 1.0 has no `eventID`, and an aggregated event no `eventTime`.
+pub(super) fn is_event(has: impl Fn(&str) -> bool) -> bool {
+    let is_call = || has("eventTime") && (has("eventID") || (has("userAgent") && has("awsRegion")));
+    has("eventVersion") && (is_call() || (has("eventCategory") && has("timeWindow")))
+}
 
 pub(super) fn suggest_types(rules: &mut Rules, columns: &[Column]) {
     rules.limits.nesting = DEEPEST;

@@ -20,8 +20,8 @@ pub(super) struct Envelopes {
 
 impl Envelopes {
     pub fn new(stated: Option<Arc<dyn Splitter>>, head: &[u8], rules: &mut Rules, columns: &[Column]) -> Self {
-        let is_in_a_message = |key: &&str| memchr::memmem::find(head, format!(r#"\"{key}\""#).as_bytes()).is_some();
-        if cloudtrail::TELLING_KEYS.iter().all(is_in_a_message) {
+        let is_in_a_message = |key: &str| memchr::memmem::find(head, format!(r#"\"{key}\""#).as_bytes()).is_some();
+        if cloudtrail::is_event(is_in_a_message) {
             cloudtrail::suggest_types(rules, columns);
         }
         let own = [("log_stream", Type::String), ("log_group", Type::String), ("log_timestamp", Type::Timestamp)];

@@ -45,9 +45,10 @@ fn describe_layout(layout: &Layout, head: &[u8]) -> LineDescription {
     for (index, slot) in layout.slots.iter().enumerate() {
         let (part, groups) = match slot {
             Slot::Word | Slot::TimeAfterDate => (format!("([^{gap}]*)"), 1),
+            Slot::Phrase => (r#"("[^"]*(?:""[^"]*)*"|[^ ]*)"#.to_owned(), 1),
             Slot::Quoted => (format!(r#"(?:"{quoted}"|-)"#), 1),
             Slot::Bracketed => (r"\[([^\]]*)\]".to_owned(), 1),
-            Slot::Address => ("(?:([^ ]*):([0-9]*)|-)".to_owned(), 2),
+            Slot::Address | Slot::Host => ("(?:([^ ]*):([0-9]*)|-)".to_owned(), 2),
             Slot::Request { protocol_prefix } => {
                 (format!(r#""(?:([^ "]*) ([^"]*?) {protocol_prefix}([^ "]+) ?|{quoted})""#), 4)
             }

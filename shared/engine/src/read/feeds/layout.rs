@@ -15,10 +15,14 @@ pub(super) type IsHeader = fn(&[u8]) -> bool;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Slot {
     Word,
+    /// A word, or several in quotes.
+    Phrase,
     Quoted,
     Bracketed,
     /// `ip:port`, as two fields.
     Address,
+    /// The same for a virtual host, if the line starts with one.
+    Host,
     /// In quotes: the method, target and protocol, or else all of it as a fourth field.
     Request {
         protocol_prefix: &'static str,
@@ -56,6 +60,10 @@ impl Layout {
                     add(&format!("{name}_port"), Content::Typed(Type::BigInt));
                     Slot::Address
                 }
+                (_, "host") => {
+                    name.split(',').zip([text(), Content::Typed(Type::BigInt)]).for_each(|(name, ty)| add(name, ty));
+                    Slot::Host
+                }
                 (_, "request" | "http_request") => {
                     name.split(',').for_each(|name| add(name, text()));
                     Slot::Request { protocol_prefix: if ty == "request" { "" } else { "HTTP/" } }
@@ -89,12 +97,18 @@ impl Layout {
         Self { header: Some((line.trim_ascii().to_vec(), is_header)), ..self }
     }
 
+    pub fn with_phrases(mut self) -> Self {
+        self.slots.iter_mut().filter(|slot| **slot == Slot::Word).for_each(|slot| *slot = Slot::Phrase);
+        self
+    }
+
     /// The value at `at`, and where its slot ends.
     #[inline(always)]
     fn find(&self, slot: Slot, text: &[u8], at: usize) -> Option<(usize, usize, usize)> {
         let rest = text.get(at..)?;
         let inside = |length: usize| (at + 1, at + 1 + length, at + 2 + length);
         match (slot, rest) {
+            (Slot::Phrase, [b'"', rest @ ..]) if closing_quote(rest).is_some() => closing_quote(rest).map(inside),
             (Slot::Quoted | Slot::Request { .. }, [b'"', rest @ ..]) => closing_quote(rest).map(inside),
             (Slot::Quoted | Slot::Request { .. }, [b'-'] | [b'-', b' ', ..]) => Some((at, at + 1, at + 1)),
             (Slot::Bracketed, [b'[', rest @ ..]) => {
@@ -117,13 +131,18 @@ impl Splitter for Layout {
     fn split(&self, text: &[u8], start: usize, cells: &mut Vec<Cell>) -> Result<(), Unfit<'_>> {
         let line = &text[start..];
         match &self.header {
-            Some((own, _)) if line.trim_ascii() == own || line.starts_with(b"#Version:") => return Err(Unfit::Header),
+            Some((own, _)) if line.trim_ascii() == own => return Err(Unfit::Header),
             Some((_, is_header)) if is_header(line) => return Err(Unfit::OtherHeader),
+            Some(_) if is_directive(line) => return Err(Unfit::Header),
             _ => {}
         }
         let text = &text[..text.len() - line.iter().rev().take_while(|&&byte| byte == b' ').count()];
         let (first, mut at) = (cells.len(), start + line.iter().take_while(|&&byte| byte == b' ').count());
         for (index, &slot) in self.slots.iter().enumerate() {
+            if slot == Slot::Host && !starts_with_host(line) {
+                cells.extend([NULL; 2]);
+                continue;
+            }
             let Some((start, end, slot_end)) = self.find(slot, text, at) else {
                 if index < self.required || text.get(at) == Some(&b'"') {
                     return Err(Unfit::Rejected(&self.mismatch));
@@ -131,7 +150,7 @@ impl Splitter for Layout {
                 break;
             };
             match slot {
-                Slot::Address => cells.extend(address(text, start, end)),
+                Slot::Address | Slot::Host => cells.extend(address(text, start, end)),
                 Slot::Request { protocol_prefix } => cells.extend(request(text, start, end, protocol_prefix)),
                 Slot::TimeAfterDate => {
                     let date = cells[cells.len() - 1];
@@ -146,6 +165,20 @@ impl Splitter for Layout {
         cells.push(Cell::new(at.min(text.len()), text.len(), Kind::Bare));
         Ok(())
     }
+}
+
+/// Such as `#Software: IIS`, which a server writes again each time that it starts.
+fn is_directive(line: &[u8]) -> bool {
+    let [b'#', b'A'..=b'Z', rest @ ..] = line else { return false };
+    rest.iter().find(|byte| !byte.is_ascii_alphabetic() && !b" -".contains(byte)) == Some(&b':')
+}
+
+/// Whether it has `name:port` before the three words and the time that start a web server's line.
+pub(super) fn starts_with_host(line: &[u8]) -> bool {
+    let mut words = line.trim_ascii_start().split(|&byte| byte == b' ');
+    let port = words.next().and_then(|host| Some(&host[memrchr(b':', host)? + 1..]));
+    port.is_some_and(|port| !port.is_empty() && port.iter().all(u8::is_ascii_digit))
+        && words.take(4).position(|word| word.starts_with(b"[")) == Some(3)
 }
 
 #[inline(always)]

@@ -5,6 +5,7 @@ mod cloudwatch;
 mod describe;
 mod dms;
 mod dynamodb;
+mod fields;
 mod grok;
 mod known;
 mod layout;
@@ -101,6 +102,9 @@ pub(super) fn choose(
         (_, Some(widths)) => Some(Arc::new(widths::Widths::new(widths, rules.read.header.as_ref(), head.text))),
         _ => feed.and_then(|feed| known::splitter(feed, head.text, &rules.read)),
     };
+    if feed == Some(Format::W3c) && splitter.is_none() {
+        return Err(Error::BadObject("it has no `#Fields:` line; list its fields in `read.header`".into()));
+    }
     let is_envelope = splitter.is_some() && recognise_json(head.text) == Some(Format::CloudwatchLogs);
     let rules = if feed.is_some() || is_envelope { Arc::make_mut(rules) } else { return Ok(lines(splitter, head)) };
     let path = walk::first_key(head.text).is_some_and(|key| key == RECORDS.as_bytes()).then_some(RECORDS);
@@ -132,9 +136,12 @@ fn lines(splitter: Option<Arc<dyn Splitter>>, head: Head) -> Option<Arc<dyn Deco
 
 /// The feed of an object whose job names none.
 fn follow(habit: Option<Format>, head: Head, notices: &mut Vec<String>) -> Result<Option<Format>> {
-    let is_trail = habit == Some(Format::Cloudtrail) || head.url.contains("/CloudTrail/");
+    let is_trail =
+        habit == Some(Format::Cloudtrail) || head.url.contains("/CloudTrail/") || head.url.contains("/CloudTrail-");
     let is_empty_trail = || is_trail && walk::first_record(head.text, RECORDS).trim_ascii_start().starts_with(b"]");
     let seen = recognise(head.text, head.is_whole).or_else(|| is_empty_trail().then_some(Format::Cloudtrail));
+    // CloudFront's header needn't name any field of its own.
+    let seen = seen.filter(|&seen| (habit, seen) != (Some(Format::Cloudfront), Format::W3c));
     match (habit, seen) {
         (None, Some(seen)) => {
             notices.push(format!("recognised as `{}`; `read.format` overrides this", seen.name()));
@@ -170,7 +177,7 @@ fn recognise_json(text: &[u8]) -> Option<Format> {
         let has = |names: &[&str]| names.iter().all(|name| keys.contains(&name.as_bytes()));
         if has(&["messageType", "logGroup", "logEvents"]) {
             Some(Format::CloudwatchLogs)
-        } else if has(&cloudtrail::TELLING_KEYS) {
+        } else if cloudtrail::is_event(|key| has(&[key])) {
             Some(Format::Cloudtrail)
         } else {
             dynamodb::is_record(record).then_some(Format::Dynamodb)

@@ -36,11 +36,17 @@ pub(super) fn common_log(text: &[u8]) -> Option<i64> {
     }
 }
 
-/// `2019-12-04`, any one byte, and `21:02:31`.
+/// `2019-12-04`, any one byte, and `21:02:31`, `21:02:31.5` or `21:02`.
 pub(super) fn date_and_time(text: &[u8]) -> Option<i64> {
-    let text: &[u8; 19] = text.try_into().ok()?;
-    (text[4] == b'-' && text[7] == b'-').then_some(())?;
-    micros(number(&text[..4])?, number(&text[5..7])?, number(&text[8..10])?, &text[11..])
+    let (date, time) = text.split_first_chunk::<11>().filter(|(date, _)| date[4] == b'-' && date[7] == b'-')?;
+    let at = |time: &[u8]| micros(number(&date[..4])?, number(&date[5..7])?, number(&date[8..10])?, time);
+    match time.split_at_checked(8) {
+        Some((_, [])) => at(time),
+        Some((whole, [b'.', digits @ ..])) if (1..=6).contains(&digits.len()) => {
+            Some(at(whole)? + i64::from(number(digits)? * 10_u32.pow(6 - digits.len() as u32)))
+        }
+        _ => at(&[time, b":00"].concat()),
+    }
 }
 
 /// Seconds since 1970, or the milliseconds or microseconds that some deliveries have instead. Read in a smaller unit,
