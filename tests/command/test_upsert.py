@@ -1,5 +1,6 @@
 """One current row for each key, whatever order the changes arrive in."""
 
+import itertools
 import random
 
 import pyarrow as pa
@@ -56,6 +57,13 @@ def test_keys_and_orders_keep_their_meaning_as_text(iceberg):
     load(iceberg, "b.csv", "U,x,n/k,a,text")
     load(iceberg, "c.csv", "U,1,9,a,late", "U,2,9,a,late", "U,3.50,10,a,new")
     assert current(iceberg) == {"1": "kept", "3.50": "new", "x": "text"}
+
+
+def test_numbers_and_words_have_one_order_however_they_arrive(iceberg):
+    arrivals = list(enumerate(itertools.permutations(["9", "10", "1a"])))
+    for turn in range(3):
+        load(iceberg, f"{turn}.csv", *(f"U,{key},{orders[turn]},a,v{orders[turn]}" for key, orders in arrivals))
+    assert current(iceberg) == dict.fromkeys(range(6), "v1a")
 
 
 @pytest.mark.parametrize("upsert", [UPSERT, {"key": "id", "order_by": "at"}])
