@@ -175,6 +175,15 @@ def test_a_line_is_read_alike_whichever_records_share_its_batch(account):
     assert rejects(account) == [(3, '"open,3')]
 
 
+def test_the_delimiter_is_recognised_once_and_only_where_it_is_clear(account, inlay):
+    stream = start(account, read={"header": ["name", "city"]})
+    assert "`read.delimiter`" in stream.invoke(sent("Berg, Al;Oslo")).report["failures"][0]["message"]
+    stream.invoke(sent("Bo;Rome", first=1))
+    stream.invoke(sent("Dahl, Cy;Bern", first=2))
+    assert command(account, inlay, "replay", account.url("jobs.yaml")).returncode == 0
+    assert account.rows("t") == [("Berg, Al", "Oslo"), ("Bo", "Rome"), ("Dahl, Cy", "Bern")]
+
+
 def test_dynamodb_changes_load_once_though_shards_share_numbers(account):
     stream = start(account, source=DYNAMODB)
     nested = {"S": "core"}

@@ -58,6 +58,8 @@ pub struct Habits {
     pub has_header: Option<bool>,
     pub format: Option<crate::options::Format>,
     pub row_tag: Option<String>,
+    /// Only that of a stream's records, since a file has enough lines to show its own.
+    pub delimiter: Option<char>,
 }
 
 pub struct Plan {

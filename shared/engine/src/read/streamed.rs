@@ -59,7 +59,8 @@ pub(super) fn open<'a>(mut object: Object<'a>, mut stream: Stream, known: Known)
     let records: Vec<_> = batch.records.into_iter().flat_map(separate).map(|record| record.data).collect();
     let mut rules = object.plan.rules.clone();
     let delimited = is_delimited(&rules).then(|| sample(&records, &rules)).transpose()?;
-    let delimited = delimited.map(|sample| LoneRecords::settle(&sample, Arc::make_mut(&mut rules)));
+    let settle = |sample: Vec<u8>| LoneRecords::settle(&sample, Arc::make_mut(&mut rules), &mut known.0.delimiter);
+    let delimited = delimited.map(settle).transpose()?;
     let (rules, mut unreadable) = (&rules, Vec::new());
     let text = Spool::written(|out| {
         let mut lines = Lines { out, rules, delimited, count: 0, unreadable: &mut unreadable };

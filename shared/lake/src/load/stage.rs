@@ -140,7 +140,7 @@ impl Lake {
             if job.gathers() { job.rules_for_gathered() } else { job.rules(&keys).map_err(Error::Usage)? };
         rules.dms.iter_mut().for_each(|names| names.clone_from(&own.record.full_load));
         let (has_header, format, row_tag) = (own.record.has_header, own.record.read_as, own.record.row_tag.clone());
-        let habits = Habits { has_header, format, row_tag };
+        let habits = Habits { has_header, format, row_tag, delimiter: own.record.delimiter };
         let mut learned = Learned { habits, ..Learned::default() };
         let transform = if job.has_steps() {
             let transform = self.planner(job)?.plan(self, job, &mut rules)?;
@@ -192,8 +192,12 @@ impl Lake {
                 ..Proposal::default()
             };
             if table.name == own.name {
-                Habits { has_header: proposal.has_header, format: proposal.read_as, row_tag: proposal.row_tag } =
-                    converted.learned.habits.clone();
+                Habits {
+                    has_header: proposal.has_header,
+                    format: proposal.read_as,
+                    row_tag: proposal.row_tag,
+                    delimiter: proposal.delimiter,
+                } = converted.learned.habits.clone();
                 proposal.has_scope_all = Some(job.has_scope_all());
                 if job.has_steps() {
                     let Learned { columns, remembered, .. } = converted.learned.clone();

@@ -24,6 +24,7 @@ pub(crate) struct Proposal {
     pub has_header: Option<bool>,
     pub read_as: Option<inlay_engine::options::Format>,
     pub row_tag: Option<String>,
+    pub delimiter: Option<char>,
     pub has_scope_all: Option<bool>,
     pub ledger_table: Option<String>,
 }
@@ -114,6 +115,10 @@ fn merged(current: &TableRecord, seen: &TableRecord, proposal: &Proposal) -> Opt
     if current.row_tag.as_ref().zip(proposal.row_tag.as_ref()).is_some_and(|(theirs, ours)| theirs != ours) {
         return None;
     }
+    if current.delimiter.zip(proposal.delimiter).is_some_and(|(theirs, ours)| theirs != ours) {
+        return None;
+    }
+    next.delimiter = current.delimiter.or(proposal.delimiter);
     next.row_tag = current.row_tag.clone().or(proposal.row_tag.clone());
     next.read_as = current.read_as.or(proposal.read_as);
     next.has_header = current.has_header.or(proposal.has_header);

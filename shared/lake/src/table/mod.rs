@@ -65,6 +65,9 @@ pub(crate) struct TableRecord {
     /// The element that was found to be a row of its first XML.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub row_tag: Option<String>,
+    /// The one that its first records from a stream were found to have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delimiter: Option<char>,
     /// Whether its ledger has one source that stands for all.
     pub has_scope_all: Option<bool>,
     /// What jobs with steps have learned of their input, by a hash of how they read it.

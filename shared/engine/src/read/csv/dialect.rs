@@ -8,7 +8,7 @@ use crate::schema::Reading;
 use crate::value::{Commas, Kind, Rules, Token};
 
 /// In order of preference, where the sample leaves a tie.
-const DELIMITERS: [u8; 5] = [b',', b'\t', b';', b'|', 0x01];
+pub(super) const DELIMITERS: [u8; 5] = [b',', b'\t', b';', b'|', 0x01];
 const SAMPLE_LINES: usize = 100;
 
 /// One record of the sample that isn't blank.
@@ -55,7 +55,7 @@ impl Sample {
         samples.reduce(better).expect("the comma is always tried")
     }
 
-    fn take(head: &[u8], mut at: usize, is_whole: bool, syntax: Syntax, rules: &Rules) -> Self {
+    pub fn take(head: &[u8], mut at: usize, is_whole: bool, syntax: Syntax, rules: &Rules) -> Self {
         let mut sample = Self { syntax, lines: Vec::new(), first_flaw: None, flaws: 0 };
         let (mut ends, mut after_blank) = (Vec::new(), false);
         while at < head.len() && sample.lines.len() + sample.flaws < SAMPLE_LINES {
@@ -130,7 +130,7 @@ impl Sample {
     }
 
     /// Breaks ties: the right delimiter leaves whole numbers and dates, and no other delimiter, in its cells.
-    fn detail(&self) -> (isize, usize) {
+    pub fn detail(&self) -> (isize, usize) {
         let cells = self.lines.iter().take(10).flat_map(|line| &line.cells);
         let unsplit = cells.filter(|cell| !is_typed(cell) && cell.bytes().any(|byte| DELIMITERS.contains(&byte)));
         (-(unsplit.count() as isize), self.usual_width().0)
