@@ -13,16 +13,16 @@ from scripts.local import LOOPBACK
 
 
 class Table:
-    def __init__(self, aws, name=None):
+    def __init__(self, aws, name=None, key_type="S"):
         self.client, self.name = aws.client("dynamodb"), name or f"Items-{uuid.uuid4().hex[:8]}"
         self.named = {"dynamodb": {"table": self.name}}
-        self.create()
+        self.create(key_type)
 
-    def create(self):
+    def create(self, key_type="S"):
         self.client.create_table(
             TableName=self.name,
             KeySchema=[{"AttributeName": "Id", "KeyType": "HASH"}],
-            AttributeDefinitions=[{"AttributeName": "Id", "AttributeType": "S"}],
+            AttributeDefinitions=[{"AttributeName": "Id", "AttributeType": key_type}],
             BillingMode="PAY_PER_REQUEST",
         )
 
@@ -122,3 +122,46 @@ def test_items_are_not_put_back_over_themselves(lake, table):
         lake.read(table.named, 1, to={"dynamodb": {"table": name}})
         assert "also reads its rows from" in lake.said
     assert table.items() == {"a": {"userName": {"B": b"\xff"}}}
+
+
+LONG, BYTES = {"N": "1234567890123456789.0123456789012345678"}, {"B": b"\xff\x00a"}
+
+
+def test_a_copy_keeps_each_attributes_type(lake, table, aws):
+    item = {"long": LONG, "bytes": BYTES, "digits": {"S": LONG["N"]}, "word": {"S": "abcd"}, "none": {"M": {}}}
+    item |= {"ss": {"SS": ["1"]}, "ns": {"NS": [LONG["N"]]}, "bs": {"BS": [b"\xd7m\xf8"]}}
+    item |= {"inside": {"M": {"list": {"L": [BYTES, LONG, {"BOOL": True}, {"NULL": True}]}}}}
+    table.put("item", **item)
+    mixed = [LONG, {"S": "x"}, {"BOOL": False}, {"NS": ["1"]}, {"M": {'Ke"y': BYTES, "n": LONG}}]
+    for key, value in enumerate(mixed):
+        table.put(f"k{key}", mixed=value)
+    copy = Table(aws)
+    lake.read(table.named, to=copy.named)
+    assert copy.items() == table.items()
+
+
+def test_types_follow_a_copys_steps_unless_those_change_the_value(lake, table, aws):
+    table.put("a", moved=BYTES, hidden=BYTES, cast=LONG, declared=BYTES, raw=BYTES)
+    steps = [{"rename": {"moved": "id", "id": "was"}}, {"mask": {"hidden": "redact"}}, {"cast": {"cast": "string"}}]
+    copy = Table(aws, key_type="B")
+    lake.read(table.named, to=copy.named, steps=steps, columns={"declared": "string", "raw": "binary"})
+    (item,) = copy.client.scan(TableName=copy.name)["Items"]
+    assert list(item.pop("hidden")) == ["S"]
+    assert item == {"Id": BYTES, "was": {"S": "a"}, "cast": {"S": LONG["N"]}, "declared": {"S": "/wBh"}, "raw": BYTES}
+
+
+def test_types_that_look_alike_as_text_are_not_guessed(lake, table, aws):
+    table.put("a", v={"N": "5"})
+    table.put("b", v={"S": "5"})
+    copy = Table(aws)
+    lake.read(table.named, 1, to=copy.named)
+    assert ("attribute `v`: the source mixes the types N and S" in lake.said, copy.items()) == (True, {})
+    lake.read(table.named, to=copy.named, columns={"v": "string"})
+    assert copy.items() == {key: {"v": {"S": "5"}} for key in "ab"}
+
+
+def test_types_follow_flatten_and_explode(lake, table, aws):
+    table.put("a", outer={"M": {"inner": BYTES}}, each={"BS": [BYTES["B"]]})
+    copy = Table(aws)
+    lake.read(table.named, to=copy.named, steps=["flatten", {"explode": "each"}])
+    assert copy.items() == {"a": {"outer_inner": BYTES, "each": BYTES}}

@@ -156,3 +156,9 @@ def test_an_address_gains_no_mask(lake, db):
     db("create table hosts as select '10.0.0.1'::inet as one, '{::1,10.0.0.0/8}'::inet[] as many")
     lake.read(db.table("hosts"))
     assert lake.rows() == [{"one": "10.0.0.1", "many": ["::1", "10.0.0.0/8"]}]
+
+
+@pytest.mark.parametrize("ending", ["; -- it's done; é", " /* a; */ ; ;\r\n/* b; /* c */ */\n", " -- a;", ";\n--\n"])
+def test_a_query_may_end_with_semicolons_and_comments(lake, db, ending):
+    lake.read(db.table(query="select 'a; -- b' as a, E'\\'; --' as b, $x$; /*$x$ as c" + ending))
+    assert lake.rows() == [{"a": "a; -- b", "b": "'; --", "c": "; /*"}]

@@ -19,6 +19,7 @@ use inlay_lake::job::databases::{DatabaseSource, Target};
 use inlay_lake::{Error, Job, Lake, Report, Result};
 
 use self::copies::Table;
+use self::dynamodb::Shape;
 pub use self::outcomes::add_failures;
 use self::postgres::Origin;
 
@@ -35,15 +36,15 @@ pub fn run(lake: &Lake, job: &Arc<Job>) -> Report {
 
 /// An error comes with the end of the job that it belongs to.
 fn transfer(lake: &Lake, job: &Arc<Job>, report: &mut Report) -> Result<(), (&'static str, Error)> {
-    let mut origin = Origin::default();
+    let (mut origin, mut shape) = (Origin::default(), Shape::default());
     let read = match &job.spec.extract {
         None => Ok(lake.run(job)),
         Some(DatabaseSource::Postgres(source)) => postgres::load(lake, job, source, &mut origin),
-        Some(DatabaseSource::Dynamodb(source)) => dynamodb::load(lake, job, &source.table),
+        Some(DatabaseSource::Dynamodb(source)) => dynamodb::load(lake, job, &source.table, &mut shape),
     };
     report.add(read.map_err(|error| ("source", error))?);
     let Some(target) = &job.spec.to else { return Ok(()) };
-    send(lake, job, target, &origin, report).map_err(|error| ("target", error))
+    send(lake, job, target, (&origin, shape), report).map_err(|error| ("target", error))
 }
 
 /// Connects to the job's source and target, and changes nothing. Returns each end that fails, with its error.
@@ -81,7 +82,7 @@ pub fn crawl(lake: &Lake, crawler: &Crawler, options: Options, report: &mut Craw
     inlay_crawl::register(lake, &crawler.spec, database, options.is_dry, report)
 }
 
-fn send(lake: &Lake, job: &Job, target: &Target, origin: &Origin, report: &mut Report) -> Result<()> {
+fn send(lake: &Lake, job: &Job, target: &Target, (origin, shape): (&Origin, Shape), report: &mut Report) -> Result<()> {
     // A table whose files have been lost fails its run, and must not empty its target.
     let is_sound = report.failures.is_empty();
     let look = || Ok(Table::of(lake, &job.table)?.filter(|table| is_sound || !table.files.is_empty()));
@@ -93,7 +94,7 @@ fn send(lake: &Lake, job: &Job, target: &Target, origin: &Origin, report: &mut R
             {
                 return Err(feeds_itself(&format!("DynamoDB table `{}`", target.table)));
             }
-            look()?.map_or(Ok(()), |table| dynamodb::send(&table, &target.table, report))
+            look()?.map_or(Ok(()), |table| dynamodb::send(&table, &target.table, &shape.after(&job.spec), report))
         }
         Target::Redshift(target) => look()?.map_or(Ok(()), |table| redshift::write_script(&table, target, report)),
     }

@@ -17,7 +17,7 @@ mod value;
 pub mod write;
 
 pub use error::{Error, Result};
-pub use read::{Bookmark, STREAMED_ENDING, Stretch, is_splittable, pack_records};
+pub use read::{Bookmark, STREAMED_ENDING, Stretch, is_splittable, json_elements, json_members, pack_records};
 pub use read::{
     Codec, FeedDescription, Fetch, Identified, LineDescription, NumberedFile, SKIPPED_FILES, StoredSchema,
     describe_feed, full_load_names, identify, inspect, is_full_load, read_table_file, stored_schema,

@@ -8,10 +8,31 @@ use aws_sdk_dynamodb::types::{AttributeValue, ScalarAttributeType};
 use inlay_engine::cast::to_text;
 use inlay_lake::{Error, Result};
 
+use super::Shape;
+
 /// One for each row. A null has none.
 pub(super) type Attributes = Vec<Option<AttributeValue>>;
 
-pub(super) fn attributes(array: &ArrayRef) -> Result<Attributes> {
+/// A key's type is the table's to choose.
+pub(super) fn column(
+    array: &ArrayRef,
+    key: Option<&ScalarAttributeType>,
+    source: Option<&Shape>,
+) -> Result<Attributes> {
+    if let Some(ty @ (ScalarAttributeType::S | ScalarAttributeType::N)) = key {
+        return spelled(array, ty);
+    }
+    let mut values = attributes(array)?;
+    if let Some(shape) = source {
+        values.iter_mut().flatten().try_for_each(|value| shape.restore(value))?;
+    }
+    if key.is_some() && !values.iter().flatten().all(AttributeValue::is_b) {
+        return Err(Error::Permanent("a binary key needs a `binary` column".into()));
+    }
+    Ok(values)
+}
+
+fn attributes(array: &ArrayRef) -> Result<Attributes> {
     let each = |value: &mut dyn FnMut(usize) -> AttributeValue| {
         (0..array.len()).map(|row| array.is_valid(row).then(|| value(row))).collect()
     };
@@ -36,19 +57,13 @@ pub(super) fn attributes(array: &ArrayRef) -> Result<Attributes> {
             let mut entry = |at: i32| (keys.value(at as usize).to_owned(), take(&mut values, at));
             each(&mut |row| AttributeValue::M((offsets[row]..offsets[row + 1]).map(&mut entry).collect()))
         }
-        other if other.is_numeric() => of_type(array, &ScalarAttributeType::N)?,
-        _ => of_type(array, &ScalarAttributeType::S)?,
+        other if other.is_numeric() => spelled(array, &ScalarAttributeType::N)?,
+        _ => spelled(array, &ScalarAttributeType::S)?,
     })
 }
 
-/// A key's type is the table's to choose.
-pub(super) fn of_type(array: &ArrayRef, ty: &ScalarAttributeType) -> Result<Attributes> {
-    let tag = match ty {
-        ScalarAttributeType::S => AttributeValue::S,
-        ScalarAttributeType::N => AttributeValue::N,
-        _ if *array.data_type() == DataType::Binary => return attributes(array),
-        _ => return Err(Error::Permanent("a binary key needs a `binary` column".into())),
-    };
+fn spelled(array: &ArrayRef, ty: &ScalarAttributeType) -> Result<Attributes> {
+    let tag = if *ty == ScalarAttributeType::N { AttributeValue::N } else { AttributeValue::S };
     let texts = to_text(array)?;
     if *ty == ScalarAttributeType::N && !texts.iter().flatten().all(|text| text.parse().is_ok_and(f64::is_finite)) {
         return Err(Error::Permanent("a value is not a finite number, as DynamoDB needs it to be".into()));

@@ -15,7 +15,8 @@ use inlay_lake::{Error, Report, Result, records};
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_128;
 
-use super::items::{attributes, item, of_type};
+use super::items::{column, item};
+use super::{Shape, description};
 use crate::copies::Table;
 
 const ITEMS_IN_A_REQUEST: usize = 25;
@@ -34,32 +35,22 @@ struct Target<'a> {
     client: Client,
     name: &'a str,
     /// One for each column.
-    attributes: Vec<Attribute>,
+    attributes: Vec<Attribute<'a>>,
 }
 
-struct Attribute {
+struct Attribute<'a> {
     name: String,
     /// Fixed for a key of the table or of an index.
     ty: Option<ScalarAttributeType>,
     is_key: bool,
+    /// What it was in a source in DynamoDB.
+    shape: Option<&'a Shape>,
 }
 
-pub(crate) fn description(name: &str) -> Result<TableDescription> {
-    let described = block_on(Client::new(&CONFIG).describe_table().table_name(name).send());
-    let described = described.map_err(|error| refused(error, &format!("describe DynamoDB table `{name}`")))?;
-    Ok(described.table.unwrap_or_else(|| TableDescription::builder().build()))
-}
-
-/// Each is a name or an ARN. Two accounts may have tables of one name.
-pub(crate) fn is_same(one: &str, other: &str) -> Result<bool> {
-    let (name, arn) = if one.len() < other.len() { (one, other) } else { (other, one) };
-    Ok(name == arn || (arn.ends_with(&format!(":table/{name}")) && description(name)?.table_arn() == Some(arn)))
-}
-
-pub(crate) fn send(table: &Table, name: &str, report: &mut Report) -> Result<()> {
+pub(crate) fn send(table: &Table, name: &str, source: &Shape, report: &mut Report) -> Result<()> {
     let (client, store) = (Client::new(&CONFIG), &*table.lake.store);
     let described = description(name)?;
-    let target = Target { client, name, attributes: match_attributes(table, name, &described)? };
+    let target = Target { client, name, attributes: match_attributes(table, name, &described, source)? };
     // A table that has been made again has none of the rows.
     let born = described.creation_date_time.map_or(0, |time| time.as_nanos());
     let identity = XxHash3_128::oneshot(format!("{} {born}", described.table_arn().unwrap_or(name)).as_bytes());
@@ -82,15 +73,21 @@ pub(crate) fn send(table: &Table, name: &str, report: &mut Report) -> Result<()>
 }
 
 /// The keys of the table and of its indexes keep their own spelling and type.
-fn match_attributes(table: &Table, name: &str, described: &TableDescription) -> Result<Vec<Attribute>> {
-    let mut attributes: Vec<_> =
-        table.columns.iter().map(|column| Attribute { name: column.name.clone(), ty: None, is_key: false }).collect();
+fn match_attributes<'a>(
+    table: &Table,
+    name: &str,
+    described: &TableDescription,
+    source: &'a Shape,
+) -> Result<Vec<Attribute<'a>>> {
+    let plain = |name: &String| Attribute { name: name.clone(), ty: None, is_key: false, shape: source.member(name) };
+    let mut attributes: Vec<_> = table.columns.iter().map(|column| plain(&column.name)).collect();
     for defined in described.attribute_definitions() {
         let (own, clean) = (defined.attribute_name(), clean_name(defined.attribute_name()));
         let is_key = described.key_schema().iter().any(|key| key.attribute_name() == own);
         match table.columns.iter().position(|column| column.name == clean) {
             Some(at) => {
-                attributes[at] = Attribute { name: own.to_owned(), ty: Some(defined.attribute_type().clone()), is_key }
+                let ty = Some(defined.attribute_type().clone());
+                attributes[at] = Attribute { name: own.to_owned(), ty, is_key, ..plain(&clean) };
             }
             None if is_key => {
                 return Err(Error::Permanent(format!(
@@ -106,8 +103,8 @@ fn match_attributes(table: &Table, name: &str, described: &TableDescription) -> 
 
 impl Target<'_> {
     fn put_rows(&self, arrays: &[ArrayRef]) -> Result<()> {
-        let convert = |(array, Attribute { name, ty, .. }): (&ArrayRef, &Attribute)| {
-            let values = ty.as_ref().map_or_else(|| attributes(array), |ty| of_type(array, ty));
+        let convert = |(array, Attribute { name, ty, shape, .. }): (&ArrayRef, &Attribute)| {
+            let values = column(array, ty.as_ref(), *shape);
             values.map_err(|error| Error::Permanent(format!("attribute `{name}`: {error}")))
         };
         let mut columns = arrays.iter().zip(&self.attributes).map(convert).collect::<Result<Vec<_>>>()?;

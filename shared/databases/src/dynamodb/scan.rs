@@ -13,15 +13,22 @@ use inlay_aws::{CONFIG, block_on, refused};
 use inlay_crawl::{Database, Described};
 use inlay_engine::inspect::{Stored, inspect};
 use inlay_engine::options::{Format, ReadOptions};
+use inlay_lake::job::databases::Target;
 use inlay_lake::{Error, Job, Lake, Report, Result};
 use serde_json::{Value, json};
 
+use super::Shape;
 use crate::extract::{Fingerprint, Slot, temporary_failure};
 
-pub(crate) fn load(lake: &Lake, job: &Job, table: &str) -> Result<Report> {
+/// Also learns the `shape` of the items, if they are bound for another table.
+pub(crate) fn load(lake: &Lake, job: &Job, table: &str, shape: &mut Shape) -> Result<Report> {
     let (slot, mut hash) = (Slot::for_full_read(lake, job)?, Fingerprint::of(job));
     let mut file = BufWriter::new(tempfile::tempfile().map_err(temporary_failure)?);
-    scan(table, usize::MAX, |line| {
+    scan(table, usize::MAX, |item| {
+        if matches!(job.spec.to, Some(Target::Dynamodb(_))) {
+            shape.note("M", &item["Item"]);
+        }
+        let line = format!("{item}\n");
         hash.write(line.as_bytes());
         file.write_all(line.as_bytes())
     })?;
@@ -38,7 +45,7 @@ pub(crate) fn probe_source(table: &str) -> Result<()> {
 /// Its columns are those of its first page.
 pub(crate) fn describe(table: &str) -> Result<Database> {
     let mut sample = Vec::new();
-    scan(table, 1, |line| sample.write_all(line.as_bytes()))?;
+    scan(table, 1, |item| writeln!(sample, "{item}"))?;
     let fetch = |range: Range<u64>| -> io::Result<Box<dyn Read + Send>> {
         Ok(Box::new(Cursor::new(sample[range.start as usize..range.end as usize].to_vec())))
     };
@@ -49,13 +56,13 @@ pub(crate) fn describe(table: &str) -> Result<Database> {
     Ok(Database { classification: "dynamodb", root, tables: vec![described] })
 }
 
-/// Calls `take` with a line for each item. A page holds up to 1 MB.
-fn scan(table: &str, pages: usize, mut take: impl FnMut(&str) -> io::Result<()>) -> Result<()> {
+/// Calls `take` with each item, as a line of an export has it. A page holds up to 1 MB.
+fn scan(table: &str, pages: usize, mut take: impl FnMut(Value) -> io::Result<()>) -> Result<()> {
     let mut stream = Client::new(&CONFIG).scan().table_name(table).consistent_read(true).into_paginator().send();
     for page in std::iter::from_fn(|| block_on(stream.next())).take(pages) {
         let page = page.map_err(|error| refused(error, &format!("scan DynamoDB table `{table}`")))?;
         for item in page.items() {
-            take(&format!("{}\n", json!({"Item": attributes(item)?}))).map_err(temporary_failure)?;
+            take(json!({"Item": attributes(item)?})).map_err(temporary_failure)?;
         }
     }
     Ok(())

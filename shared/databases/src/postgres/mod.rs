@@ -1,10 +1,12 @@
-//! PostgreSQL as a source (`source`, `columns`, `window`, `floor`), as a target (`target`, `fit`, `copy`), and for a crawl (`tables`).
+//! PostgreSQL as a source (`source`, `pass`, `columns`, `window`, `floor`), as a target (`target`, `fit`, `copy`),
+//! and for a crawl (`tables`).
 
 mod columns;
 mod connect;
 mod copy;
 mod fit;
 mod floor;
+mod pass;
 mod source;
 mod tables;
 mod target;

@@ -39,6 +39,7 @@ pub use self::csv::{full_load_names, is_full_load};
 pub(crate) use self::feeds::Pattern;
 pub use self::feeds::{FeedDescription, LineDescription, SKIPPED_FILES, describe_feed};
 pub use self::identify::{Identified, identify};
+pub use self::json::walk::{elements as json_elements, members as json_members};
 pub(crate) use self::object::{Chunk, ObjectReader};
 pub use self::parquet::NumberedFile;
 pub(crate) use self::source::{SourceReader, open_source};

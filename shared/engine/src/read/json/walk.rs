@@ -33,7 +33,7 @@ fn take<'a>(rest: &mut &'a [u8], marks: &[u8]) -> Option<&'a [u8]> {
 }
 
 /// Each key, as written between its quotes, with its value.
-pub(crate) fn members(mut object: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+pub fn members(mut object: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
     let mut mark = b'{';
     std::iter::from_fn(move || {
         let key = take(&mut object, &[std::mem::replace(&mut mark, b',')])?;
@@ -41,7 +41,7 @@ pub(crate) fn members(mut object: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])>
     })
 }
 
-pub(crate) fn elements(mut array: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub fn elements(mut array: &[u8]) -> impl Iterator<Item = &[u8]> {
     let mut mark = b'[';
     std::iter::from_fn(move || take(&mut array, &[std::mem::replace(&mut mark, b',')]))
 }
