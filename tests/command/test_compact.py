@@ -184,6 +184,35 @@ def test_rows_that_have_lost_their_source_are_never_doubled(iceberg):
     assert iceberg.values("v") == [22]
 
 
+@pytest.mark.parametrize("is_rewritten", [True, False])
+def test_rows_are_counted_for_each_table_of_an_adopted_batch(iceberg, is_rewritten):
+    job = {"write": {}, "steps": [{"route": {"t": {"where": "true"}, "twin": {"where": "true"}}}]}
+    iceberg.put("a.csv", "id,v\n1,1\n2,1\n")
+    iceberg.run(**job)
+    iceberg.command("adopt", "lake", "t")
+    if is_rewritten:
+        iceberg.table().delete("id = 2")
+    else:
+        iceberg.command("compact", "lake", "t", "--all")
+        iceberg.table().append(pa.table({"id": [9], "v": [9]}))
+    iceberg.put("a.csv", "id,v\n1,22\n")
+    iceberg.run(**job, status=int(is_rewritten))
+    assert iceberg.values("v") == ([1] if is_rewritten else [22, 9])
+
+
+def test_a_later_sources_rows_do_not_make_up_for_lost_ones(iceberg):
+    iceberg.put("a.csv", "id,v\n1,1\n2,1\n")
+    iceberg.run(write={})
+    iceberg.command("adopt", "lake", "t")
+    iceberg.put("b.csv", "id,v\n3,1\n4,1\n")
+    iceberg.run(write={})
+    iceberg.table().delete("id = 2")
+    iceberg.put("a.csv", "id,v\n1,22\n")
+    iceberg.put("b.csv", "id,v\n3,22\n")
+    iceberg.run(write={}, status=1)
+    assert iceberg.values("id") == [1, 3, 4]
+
+
 def test_an_adopted_key_keeps_its_declared_type(iceberg):
     iceberg.put("a.csv", "id,n,d\n1,7,2024-01-02\n")
     iceberg.run(write={}, partition_by=["n", "d"], columns={"n": "int", "d": "date"})

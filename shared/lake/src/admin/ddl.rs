@@ -11,7 +11,7 @@ const PARTITIONS_PER_STATEMENT: usize = 100;
 impl Lake {
     /// `CREATE EXTERNAL TABLE`, then `ALTER TABLE` for its partitions unless they are projected.
     pub fn ddl(&self, name: &str) -> Result<Vec<String>> {
-        let table = self.catalog.table(name)?.ok_or_else(|| self.no_such_table(name))?;
+        let table = self.existing_entry(name)?;
         if !table.is_hive() || table.storage.serde.is_empty() {
             return Err(Error::Usage(format!(
                 "table `{name}` has no SerDe, so no `CREATE EXTERNAL TABLE` could read it; a job can convert its files"

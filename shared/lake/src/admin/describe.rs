@@ -9,7 +9,7 @@ use crate::{Lake, Result};
 impl Lake {
     /// `{"Table": ..., "Partitions": [...]}`, and `"Iceberg"` for such a table.
     pub fn describe(&self, name: &str) -> Result<Value> {
-        let table = self.catalog.table(name)?.ok_or_else(|| self.no_such_table(name))?;
+        let table = self.existing_entry(name)?;
         let database = self.catalog.database().unwrap_or("default");
         let mut described = json!({
             "Table": {

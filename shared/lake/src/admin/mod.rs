@@ -12,6 +12,7 @@ mod retype;
 pub use self::drop_partitions::DroppedPartitions;
 pub use self::partitions::{Repair, folders_above};
 pub use self::rejects::{RejectExample, RejectGroup, Rejects};
+use crate::catalog::CatalogTable;
 use crate::table::TableRecord;
 use crate::{Error, Lake, Result};
 
@@ -34,6 +35,10 @@ impl Lake {
 
     pub(crate) fn existing_record(&self, table: &str) -> Result<TableRecord> {
         self.find_record(table)?.ok_or_else(|| self.no_such_table(table))
+    }
+
+    pub fn existing_entry(&self, table: &str) -> Result<CatalogTable> {
+        self.catalog.table(table)?.ok_or_else(|| self.no_such_table(table))
     }
 
     pub fn no_such_table(&self, table: &str) -> Error {

@@ -46,7 +46,7 @@ fn or_null(value: String) -> String {
 
 impl Lake {
     pub fn partitioned_table(&self, name: &str) -> Result<CatalogTable> {
-        let table = self.catalog.table(name)?.ok_or_else(|| self.no_such_table(name))?;
+        let table = self.existing_entry(name)?;
         if !table.is_hive() || table.partition_keys.is_empty() {
             return Err(Error::Permanent(format!("table `{name}` has no partition keys in the catalog")));
         }

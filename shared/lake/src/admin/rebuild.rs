@@ -65,16 +65,13 @@ impl Lake {
             )));
         }
         let standings = self.all_standings(&record.id)?;
-        let loaded: Vec<_> = standings.iter().filter(|standing| !standing.loads.is_empty()).collect();
-        let present = self.store.try_each(&loaded, |standing| {
-            Ok(standing.url == ALL_SOURCES || self.store.head(&standing.url)?.is_some())
+        let loaded = standings.iter().filter(|standing| !standing.loads.is_empty());
+        let lost = self.store.try_each(loaded, |standing| {
+            let is_present = standing.url == ALL_SOURCES || self.store.head(&standing.url)?.is_some();
+            // Of the versions that `append` has kept, only the last can be read again.
+            Ok((!is_present || standing.finished().len() > standing.last_version().len()).then_some(&*standing.url))
         })?;
-        // Of the versions that `append` has kept, only the last can be read again.
-        let is_lost = |(standing, is_present): &(&&crate::ledger::Standing, &bool)| {
-            !**is_present || standing.finished().len() > standing.last_version().len()
-        };
-        let lost: Vec<&str> =
-            loaded.iter().zip(&present).filter(is_lost).map(|(standing, _)| standing.url.as_str()).collect();
+        let lost: Vec<&str> = lost.into_iter().flatten().collect();
         if !lost.is_empty() {
             return Err(Error::Permanent(format!(
                 "table `{table}` is unchanged: {} of its sources are gone or were appended over, and their rows would be lost ({}); restore them, or use `inlay drop` to start afresh",

@@ -55,22 +55,18 @@ impl Lake {
             may_round |= at == dotted && old.ty != Type::String && matches!(ty, Type::Float | Type::Double);
         });
         let Some(column) = wanted.iter().find(|column| column.name == path.0[0]) else { return Ok(()) };
+        let refusal = |problem: String| Err(Error::Permanent(format!("table `{table}` is unchanged: {problem}")));
         self.form(table, record).check_column(&column.name, &|url, values| {
-                    let mut contract = Column::declared(&column.name, column.ty.clone(), None);
-                    let (parsed, misfits) = parse(values, &mut contract, &Rules::default())?;
-                    let rounds = may_round && to_text(&parsed)? != to_text(values)?;
-                    // Each file would be read on its own, and `1,250` could mean one thing here and another there.
-                    let has_two_readings =
-                        column.ty.data_type().is_numeric() && to_text(values)?.value_data().contains(&b',');
-                    if has_two_readings {
-                        return Err(Error::Permanent(format!(
-                            "table `{table}` is unchanged: `{path}` has commas; set `read.decimal` in the job, and run `inlay rebuild`"
-                        )));
-                    }
-                    if !misfits.is_empty() || !record.file_format.holds(&parsed) || rounds || contract.ty.to_string() != column.ty.to_string() {
-                        return Err(Error::Permanent(format!(
-                            "table `{table}` is unchanged: {url} has a value of `{path}` that doesn't fit the type"
-                )));
+            let mut contract = Column::declared(&column.name, column.ty.clone(), None);
+            let (parsed, misfits) = parse(values, &mut contract, &Rules::default())?;
+            let rounds = may_round && to_text(&parsed)? != to_text(values)?;
+            // Each file would be read on its own, and `1,250` could mean one thing here and another there.
+            if column.ty.data_type().is_numeric() && to_text(values)?.value_data().contains(&b',') {
+                return refusal(format!("`{path}` has commas; set `read.decimal` in the job, and run `inlay rebuild`"));
+            }
+            let has_grown = contract.ty.to_string() != column.ty.to_string();
+            if !misfits.is_empty() || !record.file_format.holds(&parsed) || rounds || has_grown {
+                return refusal(format!("{url} has a value of `{path}` that doesn't fit the type"));
             }
             Ok(())
         })

@@ -46,10 +46,13 @@ impl Lake {
         Ok(found.into_iter().flatten().map(|(batch, _)| batch).collect())
     }
 
+    pub(crate) fn read_pending(&self) -> Result<Vec<Batch>> {
+        self.read_batches(&Vec::from_iter(self.pending_batches()?.iter().map(|id| self.pending_url(id))))
+    }
+
     /// Each with whether its owner is still at work.
     pub(super) fn unfinished_batches(&self) -> Result<Vec<(Batch, bool)>> {
-        let urls: Vec<_> = self.pending_batches()?.iter().map(|id| self.pending_url(id)).collect();
-        self.store.try_each(self.read_batches(&urls)?, |batch| {
+        self.store.try_each(self.read_pending()?, |batch| {
             let is_alive = self.store.is_leased(&self.lease_url(&batch.id), batch.opened)?;
             Ok((batch, is_alive))
         })

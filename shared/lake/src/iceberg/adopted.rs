@@ -10,8 +10,8 @@ use inlay_engine::schema::SOURCE_COLUMN;
 
 use super::schema::NAME_MAPPING;
 use super::{Entry, Table, store_url, unreadable};
+use crate::Result;
 use crate::table::is_our_file;
-use crate::{Error, Result};
 
 /// The values of the source column that are still to come, each with its number of rows.
 pub(super) struct Sources(VecDeque<(String, usize)>);
@@ -42,7 +42,7 @@ impl Table {
     /// For all of an adopted file's rows, or for those in `only`.
     pub(super) fn sources_in_footer(&self, entry: &Entry, only: Option<&BooleanBuffer>) -> Result<Sources> {
         let path = entry.file.file_path();
-        let object = self.store.head(&store_url(path))?.ok_or_else(|| Error::NotFound(format!("{path} is gone")))?;
+        let object = self.store.head(&store_url(path))?.ok_or_else(|| self.gone(path))?;
         let provenance = self.store.footer(&object)?.provenance;
         let provenance =
             provenance.filter(|from| from.runs.iter().map(|run| run.rows).sum::<u64>() == entry.file.record_count());

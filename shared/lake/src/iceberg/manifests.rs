@@ -13,7 +13,7 @@ use iceberg::spec::{
 
 use super::{Table, store_url, unreadable};
 use crate::store::Condition;
-use crate::{Error, Result, records};
+use crate::{Result, records};
 
 /// The live entries of each manifest that has been read. A manifest never changes.
 pub(super) type Cache = Arc<Mutex<HashMap<String, Arc<[Arc<Entry>]>>>>;
@@ -31,8 +31,7 @@ pub struct Entry {
 
 impl Table {
     fn bytes_at(&self, path: &str) -> Result<Bytes> {
-        let found = self.store.get(&store_url(path))?;
-        Ok(found.ok_or_else(|| Error::NotFound(format!("{path} is gone from table `{}`", self.name())))?.0)
+        Ok(self.store.get(&store_url(path))?.ok_or_else(|| self.gone(path))?.0)
     }
 
     /// For a file whose name is new, so that writing it twice does no harm.

@@ -130,6 +130,10 @@ impl Table {
         self.metadata.properties().get(name).map(String::as_str)
     }
 
+    fn gone(&self, path: &str) -> Error {
+        Error::NotFound(format!("{path} is gone from table `{}`", self.name()))
+    }
+
     pub fn field_ids(&self) -> FieldIds {
         FieldIds { columns: self.columns.clone(), last: self.metadata.last_column_id() }
     }

@@ -39,8 +39,7 @@ fn in_file(path: &str) -> impl Fn(inlay_engine::Error) -> Error + use<> {
 impl Table {
     /// Also returns the file's size.
     pub fn open(&self, path: &str) -> Result<(NumberedFile<'static>, u64)> {
-        let found = self.store.head(&store_url(path))?;
-        let object = found.ok_or_else(|| Error::NotFound(format!("{path} is gone from table `{}`", self.name())))?;
+        let object = self.store.head(&store_url(path))?.ok_or_else(|| self.gone(path))?;
         let (store, size) = (self.store.clone(), object.size);
         let file = NumberedFile::open(Box::new(move |range| Ok(store.read(&object, range)?)), size);
         Ok((file.map_err(in_file(path))?, size))

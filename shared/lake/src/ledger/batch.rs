@@ -58,6 +58,9 @@ pub(crate) struct Entry {
     /// Its rows in the batch's `dropped_files`, which its outcome no longer counts.
     #[serde(default, skip_serializing_if = "crate::report::is_zero")]
     pub rows_dropped: u64,
+    /// If the batch fed several tables: its rows in the ledger's own, when that became an Iceberg table.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rows_adopted: Option<u64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -52,6 +52,7 @@ impl Lake {
     ) -> Result<(Batch, String, Staged)> {
         let entry = |source: &Wanted| Entry {
             rows_dropped: 0,
+            rows_adopted: None,
             url: source.standing.url.clone(),
             version: source.object.as_ref().map(|object| object.version.clone()),
             outcome: Outcome::Untouched,

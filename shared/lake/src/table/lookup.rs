@@ -79,7 +79,7 @@ impl Lake {
     /// Also returns whether anything changed.
     fn change_entry<T>(&self, table: &str, change: impl Fn(&mut CatalogTable) -> Result<T>) -> Result<(T, bool)> {
         records::retry(&*self.store, || {
-            let before = self.catalog.table(table)?.ok_or_else(|| self.no_such_table(table))?;
+            let before = self.existing_entry(table)?;
             let mut entry = before.clone();
             let outcome = change(&mut entry)?;
             if entry != before {

@@ -10,16 +10,14 @@ use inlay_engine::options::FileFormat;
 use inlay_engine::partition::{PartitionKey, can_transform};
 use inlay_engine::schema::{SOURCE_COLUMN, Type};
 
+use super::strays::{ADOPTED, batch_of};
 use super::{Iceberg, IcebergRecord};
 use crate::iceberg::spec::Datum;
-use crate::iceberg::{Change, LiveFile, NewFile, Table, field_id};
+use crate::iceberg::{Change, NewFile, Table, field_id};
 use crate::job::folder_values;
-use crate::ledger::{Batch, Outcome};
-use crate::table::{Replaced, TableRecord, is_our_file, is_visible};
+use crate::ledger::Batch;
+use crate::table::{TableRecord, is_our_file, is_visible};
 use crate::{Error, Lake, Report, Result, records};
-
-/// An id that sorts after those of the batches which loaded the Hive table.
-const ADOPTED: &str = "inlay.adopted";
 
 impl Lake {
     /// The report counts the files and rows that the table has.
@@ -93,6 +91,7 @@ impl Lake {
         if let Some(foreign) = files.iter().find(|url| !is_our_file(url)) {
             return Err(refusal(format!("Inlay didn't write {foreign}; move it out, and load it as a source")));
         }
+        self.note_adopted_rows(id, &files)?;
 
         // Hive's other keys aren't Iceberg's transforms, so the files get a spec of their own without them.
         let is_left_out = |key: &&PartitionKey| record.columns.iter().any(|column| column.name == key.name);
@@ -117,40 +116,6 @@ impl Lake {
         job.check_suits_iceberg().map_err(Error::Permanent)?;
         Ok(job.spec.write.clone())
     }
-}
-
-/// An engine that rewrites an adopted file drops its footer. Its rows then have no source, and would stay beside those
-/// that replace them.
-pub(super) fn check_rows_were_found(
-    table: &Table,
-    files: &[LiveFile],
-    replaced: &[Replaced],
-    found: u64,
-) -> Result<()> {
-    let was_hive =
-        |earlier: &Replaced| table.property(ADOPTED).is_some_and(|adopted| earlier.batch.id.as_str() < adopted);
-    let Some(earlier) = replaced.iter().find(|earlier| was_hive(earlier)) else { return Ok(()) };
-    let rows = |earlier: &Replaced| -> u64 {
-        let loaded = |position: u32| match earlier.batch.sources[position as usize].outcome {
-            Outcome::Loaded { rows, .. } => rows,
-            _ => 0,
-        };
-        earlier.positions().into_iter().map(loaded).sum()
-    };
-    let source = field_id(&table.columns_named([SOURCE_COLUMN])?[0]);
-    let has_strays =
-        |file: &LiveFile| !table.is_adopted(&file.data) && file.data.file.null_value_counts().get(&source) != Some(&0);
-    // The ledger counts a source's rows in all of its batch's tables together.
-    let expected: u64 = replaced.iter().filter(|earlier| earlier.batch.tables.len() == 1).map(rows).sum();
-    if found >= expected || !files.iter().any(has_strays) {
-        return Ok(());
-    }
-    Err(Error::Permanent(format!(
-        "another engine has rewritten adopted files of `{}`, so the old rows of {} can't be found; run \
-         `inlay drop`, and load the table again",
-        table.name(),
-        earlier.sources.first().unwrap_or(&"a source")
-    )))
 }
 
 fn check_suits(record: &TableRecord) -> Result<(), String> {
@@ -193,9 +158,9 @@ fn describe(table: &Table, keys: &[PartitionKey], url: &str, location: &str) -> 
     let spec_id = table.metadata.default_partition_spec_id();
     let mut described = table.describe_file(url, size, file.footer());
     let plain = NewFile::new(&mut described, spec_id, partition.clone())?.file;
-    // These bounds spare a replaced source the footers of other batches. A file's name starts with its batch.
+    // These bounds spare a replaced source the footers of other batches.
     let source = field_id(&table.columns_named([SOURCE_COLUMN])?[0]);
-    let batch = url.rsplit('/').next().and_then(|name| name.split('-').next()).unwrap_or_default();
+    let batch = batch_of(url);
     let with = |bounds: &HashMap<i32, Datum>, bound: String| {
         bounds.clone().into_iter().chain([(source, Datum::string(bound))]).collect()
     };

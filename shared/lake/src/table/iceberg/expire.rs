@@ -10,7 +10,6 @@ use chrono::{DateTime, TimeDelta, Utc};
 use super::{Compaction, Iceberg, tombstones};
 use crate::iceberg::spec::SnapshotRef;
 use crate::iceberg::{Change, Table, store_url};
-use crate::ledger::Batch;
 use crate::store::Object;
 use crate::table::is_our_file;
 use crate::{Error, Result, records};
@@ -57,7 +56,8 @@ impl Iceberg<'_> {
         // In this order, a listed file's batch is either seen to be pending, or has made its commit.
         let folders = [self.lake.location(self.name, self.record), self.tombstone_folder()];
         let listed = folders.iter().flat_map(|folder| store.list(folder)).collect::<Result<Vec<_>>>()?;
-        let pending = self.pending_batches()?;
+        let mut pending = self.lake.read_pending()?;
+        pending.retain(|batch| batch.table == self.record.ledger_table.as_deref().unwrap_or(self.name));
         let table = table.reload()?;
         let Some(used) = files_in_use(&table, has_time)? else { return Ok(false) };
         let quiet_since = pending.iter().map(|batch| batch.opened).fold(store.now(), DateTime::min);
@@ -80,13 +80,6 @@ impl Iceberg<'_> {
             report.files_deleted += some.len() as u64;
         }
         Ok(true)
-    }
-
-    fn pending_batches(&self) -> Result<Vec<Batch>> {
-        let (lake, owner) = (self.lake, self.record.ledger_table.as_deref().unwrap_or(self.name));
-        let read = |id: String| records::read::<Batch>(&*lake.store, &lake.pending_url(&id));
-        let batches = lake.store.try_each(lake.pending_batches()?, read)?.into_iter().flatten();
-        Ok(batches.map(|(batch, _)| batch).filter(|batch| batch.table == owner).collect())
     }
 }
 

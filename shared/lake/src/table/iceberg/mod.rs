@@ -14,10 +14,12 @@ mod reach;
 mod replace;
 mod setup;
 mod shares;
+mod strays;
 mod tombstones;
 mod upsert;
 mod versions;
 mod widen;
+mod written;
 
 use arrow::array::ArrayRef;
 use serde::{Deserialize, Serialize};
@@ -68,13 +70,16 @@ impl Iceberg<'_> {
                 lake.url
             )));
         }
-        let mut needed = record.iceberg.iter().flat_map(|rules| rules.key.iter().chain(&rules.order_by));
-        if let Some(lost) = needed.find(|name| table.columns_named([name]).is_err()) {
+        if let Some(lost) = self.upsert_columns().find(|name| table.columns_named([name]).is_err()) {
             return Err(Error::Permanent(format!(
                 "table `{name}` has lost the column `{lost}`, which `upsert` needs; rename it back, or run `inlay rebuild`"
             )));
         }
         table.check_is_writable().map(|()| table)
+    }
+
+    fn upsert_columns(&self) -> impl Iterator<Item = &str> {
+        self.record.iceberg.iter().flat_map(|rules| rules.key.iter().chain(&rules.order_by)).map(String::as_str)
     }
 
     fn current(&self) -> Result<Table> {

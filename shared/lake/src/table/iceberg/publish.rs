@@ -1,40 +1,15 @@
 //! Commits a batch to the table, however many try at once and however often.
 
-use std::collections::HashMap;
-
 use inlay_engine::options::WriteOptions;
 use serde::Deserialize;
 
 use super::upsert::Upsert;
+use super::written::Written;
 use super::{Iceberg, marks, replace};
 use crate::Result;
 use crate::iceberg::{Change, NewFile, Table};
 use crate::ledger::{Batch, BatchFile};
 use crate::table::Publication;
-
-/// Files that earlier tries have written, by what they were made from. They serve again after a lost race.
-#[derive(Default)]
-pub(super) struct Written {
-    terms: String,
-    files: HashMap<Vec<String>, Vec<NewFile>>,
-}
-
-impl Written {
-    /// Forgets files that were written with other field ids or partitions.
-    fn keep_for(&mut self, target: &Table) {
-        let terms = serde_json::json!([target.metadata.current_schema(), target.metadata.default_partition_spec()]);
-        if std::mem::replace(&mut self.terms, terms.to_string()) != self.terms {
-            self.files.clear();
-        }
-    }
-
-    pub fn get_or(&mut self, from: Vec<String>, write: impl FnOnce() -> Result<Vec<NewFile>>) -> Result<Vec<NewFile>> {
-        if !self.files.contains_key(&from) {
-            self.files.insert(from.clone(), write()?);
-        }
-        Ok(self.files[&from].clone())
-    }
-}
 
 impl Iceberg<'_> {
     /// Gives the table the record's columns, and the batch's rows if there is one.

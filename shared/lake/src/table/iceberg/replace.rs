@@ -6,7 +6,7 @@ use arrow::array::{AsArray, BooleanBufferBuilder};
 use arrow::buffer::BooleanBuffer;
 use inlay_engine::schema::{Column, SOURCE_COLUMN};
 
-use super::adopt;
+use super::strays;
 use crate::iceberg::spec::PrimitiveLiteral;
 use crate::iceberg::{Change, LiveFile, Table};
 use crate::ledger::Outcome;
@@ -42,8 +42,19 @@ impl<'a> Survivors<'a> {
         self.live.entry(file).and_modify(|(_, live)| *live = &*live & kept);
     }
 
-    /// Other engines move rows between files, so they are found by their source column.
     pub fn drop_replaced(&mut self, lake: &Lake, replaced: &[Replaced]) -> Result<()> {
+        let (adopted, later): (Vec<_>, Vec<_>) =
+            replaced.iter().partition(|earlier| strays::was_hive(self.table, earlier));
+        let found = self.drop_sources(lake, &adopted)?;
+        strays::check_found(self.table, &self.files, &adopted, found)?;
+        self.drop_sources(lake, &later).map(drop)
+    }
+
+    /// Other engines move rows between files, so they are found by their source column. Returns their number.
+    fn drop_sources(&mut self, lake: &Lake, replaced: &[&Replaced]) -> Result<u64> {
+        if replaced.is_empty() {
+            return Ok(0);
+        }
         let source = self.table.columns_named([SOURCE_COLUMN])?;
         let values =
             replaced.iter().flat_map(|earlier| earlier.sources.iter().map(|url| format!("{} {url}", earlier.batch.id)));
@@ -52,9 +63,8 @@ impl<'a> Survivors<'a> {
         let kept: Vec<_> = kept.into_iter().enumerate().filter_map(|(file, kept)| Some((file, kept?))).collect();
         self.look_into(lake, kept.iter().map(|(file, _)| *file))?;
         let found = kept.iter().map(|(file, kept)| (self.of(*file) & &!kept).count_set_bits() as u64).sum();
-        adopt::check_rows_were_found(self.table, &self.files, replaced, found)?;
         kept.iter().for_each(|(file, kept)| self.keep(*file, kept));
-        Ok(())
+        Ok(found)
     }
 
     /// Nothing, if the file's bounds rule the replaced rows out.
@@ -62,7 +72,7 @@ impl<'a> Survivors<'a> {
         &self,
         file: &LiveFile,
         source: &Column,
-        replaced: &[Replaced],
+        replaced: &[&Replaced],
         values: &HashSet<String>,
     ) -> Result<Option<BooleanBuffer>> {
         let mut may_hold_some = false;

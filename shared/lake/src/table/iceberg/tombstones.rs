@@ -26,8 +26,7 @@ impl Iceberg<'_> {
     }
 
     pub(super) fn tombstone_columns(&self, table: &Table) -> Result<inlay_engine::schema::Schema> {
-        let rules = self.record.iceberg.iter().flat_map(|rules| rules.key.iter().chain(&rules.order_by));
-        table.columns_named(rules.map(String::as_str).chain([SOURCE_COLUMN]).collect::<indexmap::IndexSet<_>>())
+        table.columns_named(self.upsert_columns().chain([SOURCE_COLUMN]).collect::<indexmap::IndexSet<_>>())
     }
 
     pub(super) fn tombstone_writer<'t>(&self, table: &'t Table) -> Result<FileWriter<'t>> {

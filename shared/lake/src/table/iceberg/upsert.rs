@@ -9,11 +9,11 @@ use twox_hash::XxHash3_128;
 
 use super::changes::{self, Clashes};
 use super::piles::Piles;
-use super::publish::Written;
 use super::replace::Survivors;
 use super::versions::Staged;
+use super::written::Written;
 use super::{Iceberg, IcebergRecord, tombstones};
-use crate::iceberg::{Change, FileWriter, LiveFile, Table};
+use crate::iceberg::{Change, FileWriter, LiveFile, NewFile, Table};
 use crate::job::DELETED_COLUMN;
 use crate::table::Publication;
 use crate::{Lake, Result};
@@ -164,7 +164,7 @@ impl Upsert {
         only: &BooleanBuffer,
         columns: &[Column],
         mut writer: FileWriter,
-    ) -> Result<Vec<crate::iceberg::NewFile>> {
+    ) -> Result<Vec<NewFile>> {
         let mut start = 0;
         for (url, rows) in &self.files {
             let own = only.slice(start, *rows);

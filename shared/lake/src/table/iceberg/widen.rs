@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use inlay_engine::schema::{Type, visit};
 
-use super::publish::Written;
+use super::written::Written;
 use super::{Iceberg, tombstones};
 use crate::iceberg::spec::PrimitiveLiteral;
 use crate::iceberg::{Change, LiveFile, Table};
