@@ -7,9 +7,9 @@ use inlay_lake::catalog::{CatalogColumn, CatalogTable, Crawled};
 use inlay_lake::job::{CrawlerSpec, OnChange, table_name};
 use inlay_lake::{Lake, Result};
 
-use crate::entry::{DEPRECATED, differences, retire};
+use crate::CrawlReport;
+use crate::entry::{DEPRECATED, retire, store};
 use crate::merge::{merge, replace};
-use crate::{Change, CrawlReport};
 
 pub struct Database {
     /// `postgresql` or `dynamodb`, as in Glue.
@@ -59,25 +59,16 @@ pub fn register(
         }
         revised.set_crawled(&found)?;
         if held.is_some() && spec.on_change == OnChange::Log {
-            report.notices.extend(
-                differences(&entry, &revised).iter().map(|change| format!("`{}` would change: {change}", entry.name)),
-            );
+            report.note_withheld(&entry, &revised);
         } else {
             entry = revised;
         }
         entry.parameters.remove(DEPRECATED);
-        let change = held
-            .as_ref()
-            .map_or(Change::Created, |held| if *held == entry { Change::Unchanged } else { Change::Updated });
-        match change {
-            Change::Created if !is_dry => catalog.create_table(&entry)?,
-            Change::Updated if !is_dry => catalog.update_table(&entry)?,
-            _ => {}
+        if !is_dry {
+            store(lake, held.as_ref(), &entry)?;
         }
-        let told = report.tables.entry(entry.name.clone()).or_default();
-        told.details.extend(held.iter().flat_map(|held| differences(held, &entry)));
-        (told.change, told.format, told.from) = (change, classification.into(), Some(from));
-        (told.location, told.columns) = (entry.location, entry.columns);
+        let told = report.note_entry(held.as_ref(), &entry);
+        (told.format, told.from) = (classification.into(), Some(from));
     }
     own.into_iter().try_for_each(|gone| retire(lake, spec.on_delete, is_dry, gone, report))
 }

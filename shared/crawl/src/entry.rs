@@ -5,7 +5,7 @@ use inlay_lake::job::{OnChange, OnGone};
 use inlay_lake::{Error, Lake, Result};
 
 use crate::definition::{Definition, define};
-use crate::merge::{merge, replace, types};
+use crate::merge::{merge, replace};
 use crate::survey::Survey;
 use crate::table::{Table, count};
 use crate::{Change, Crawl, CrawlReport};
@@ -32,10 +32,7 @@ impl Crawl<'_> {
         let held = self.lake.catalog.table(name)?;
         let mut entry = self.revised(held.as_ref(), name, table, found.clone(), self.spec.on_change)?;
         if let Some(held) = held.as_ref().filter(|_| self.spec.on_change == OnChange::Log) {
-            let merged = self.revised(Some(held), name, table, found, OnChange::Merge)?;
-            report
-                .notices
-                .extend(differences(held, &merged).iter().map(|change| format!("`{name}` would change: {change}")));
+            report.note_withheld(held, &self.revised(Some(held), name, table, found, OnChange::Merge)?);
         }
         entry.parameters.remove(DEPRECATED);
         report
@@ -46,16 +43,8 @@ impl Crawl<'_> {
                 .notices
                 .insert(format!("`{name}` has malformed records, which Athena may misread; a job sets them aside"));
         }
-        let own = report.tables.entry(name.to_owned()).or_default();
-        (own.location, own.format) = (entry.location.clone(), entry.format().unwrap_or_default().to_owned());
-        (own.columns, own.objects) = (entry.columns.clone(), count(&table.parts));
-        own.partition_keys = entry.partition_keys.iter().map(|key| key.name.clone()).collect();
-        own.details.extend(held.iter().flat_map(|held| differences(held, &entry)));
-        own.change = own.change.max(match &held {
-            None => Change::Created,
-            Some(held) if *held != entry => Change::Updated,
-            Some(_) => Change::Unchanged,
-        });
+        let own = report.note_entry(held.as_ref(), &entry);
+        (own.format, own.objects) = (entry.format().unwrap_or_default().to_owned(), count(&table.parts));
         self.store_with_partitions(survey, held.as_ref(), &entry, table, report)
     }
 
@@ -100,6 +89,15 @@ impl Crawl<'_> {
     }
 }
 
+/// Writes the entry, unless the catalog has `held` it just so.
+pub(crate) fn store(lake: &Lake, held: Option<&CatalogTable>, entry: &CatalogTable) -> Result<()> {
+    match held {
+        None => lake.catalog.create_table(entry),
+        Some(held) if held != entry => lake.catalog.update_table(entry),
+        Some(_) => Ok(()),
+    }
+}
+
 /// For a table that is gone from its source.
 pub(crate) fn retire(
     lake: &Lake,
@@ -127,22 +125,4 @@ pub(crate) fn retire(
     let own = report.tables.entry(name).or_default();
     (own.change, own.location) = (change, entry.location);
     Ok(())
-}
-
-pub(crate) fn differences(before: &CatalogTable, after: &CatalogTable) -> Vec<String> {
-    let (old, new) = (types(&before.columns), types(&after.columns));
-    let mut words: Vec<_> =
-        old.keys().filter(|name| !new.contains_key(*name)).map(|name| format!("column `{name}` removed")).collect();
-    words.extend(new.iter().filter_map(|(name, ty)| match old.get(name) {
-        None => Some(format!("column `{name}` added as {ty}")),
-        Some(was) => (was != ty).then(|| format!("column `{name}` retyped from {was} to {ty}")),
-    }));
-    let others = [
-        (before.partition_keys != after.partition_keys, "partition keys changed"),
-        (before.location != after.location, "location changed"),
-        (before.storage != after.storage, "SerDe changed"),
-        (before.parameters.get(EXCLUSIONS) != after.parameters.get(EXCLUSIONS), "exclusions changed"),
-    ];
-    words.extend(others.into_iter().filter(|(differs, _)| *differs).map(|(_, change)| change.to_owned()));
-    words
 }

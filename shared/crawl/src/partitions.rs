@@ -6,6 +6,7 @@ use inlay_lake::Result;
 use inlay_lake::catalog::{CatalogPartition, CatalogTable};
 use inlay_lake::job::{OnChange, OnGone};
 
+use crate::entry::store;
 use crate::survey::Survey;
 use crate::table::Table;
 use crate::{Change, Crawl, CrawlReport};
@@ -51,11 +52,7 @@ impl Crawl<'_> {
         }
         if !self.options.is_dry {
             catalog.delete_partitions(name, &removed)?;
-            match held {
-                None => catalog.create_table(entry)?,
-                Some(held) if held != entry => catalog.update_table(entry)?,
-                Some(_) => {}
-            }
+            store(self.lake, held, entry)?;
             catalog.update_partitions(name, &updated)?;
             catalog.add_partitions(name, &added)?;
         }

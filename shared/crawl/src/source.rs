@@ -91,7 +91,7 @@ fn root_of(lake: &Lake, files: &str) -> Result<(String, Option<String>)> {
 }
 
 pub(crate) fn existing_table(lake: &Lake, name: &str) -> Result<CatalogTable> {
-    let entry = lake.catalog.table(name)?.ok_or_else(|| lake.no_such_table(name))?;
+    let entry = lake.existing_entry(name)?;
     if !entry.is_hive() || lake.is_loaded(name)? {
         return Err(Error::Usage(format!(
             "table `{name}` can't be crawled, because it is no Hive table of files or because jobs keep it up to date"
