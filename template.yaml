@@ -656,7 +656,7 @@ Resources:
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt StreamLogs.Arn
 
-  # Its input is {"function", "job", "bucket", "prefix", "concurrency"}: see docs/backfill.md.
+  # Its input is {"function", "job", "bucket", "prefix", "concurrency"}: see docs/deploying.md.
   BackfillMachine:
     Type: AWS::StepFunctions::StateMachine
     Properties:

@@ -54,7 +54,7 @@ class Deployed:
         path.write_text(path.read_text().replace("analytics", self.account.database))
         return path
 
-    def create_stack(self, **parameters):
+    def create_stack(self, outputs=None, **parameters):
         account = self.account
         url = account.url(account.upload("lake/_inlay/deployed/jobs.yaml", self.jobs.read_text()))
         full = (
@@ -62,6 +62,7 @@ class Deployed:
         )
         template = {part: full[part] for part in ("Parameters", "Conditions")}
         template["Outputs"] = {name: one for name, one in full["Outputs"].items() if name in ("Lake", "Source", "Jobs")}
+        template["Outputs"] |= {name: {"Value": value} for name, value in (outputs or {}).items()}
         template["Resources"] = {"Queue": {"Type": "AWS::SQS::Queue"}}
         if "Source" in template["Outputs"]:
             # Moto can't substitute from a map.

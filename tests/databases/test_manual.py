@@ -22,7 +22,7 @@ SCHEMA = json.loads((ROOT / "docs/jobs.schema.json").read_text())
 def run(lake, job, status=0, **places):
     [text] = [block for block in re.findall(r"```yaml\n(.*?)```", PAGE, re.S) if f"  {job}:" in block]
     jsonschema.validate(yaml.safe_load(text), SCHEMA)
-    for pattern, place in {r'postgres://[^\s"]*': places.get("url"), "s3://acme-lake/": places.get("s3")}.items():
+    for pattern, place in {r'postgres://[^\s"]*': places.get("url"), "s3://inlay-demo/": places.get("s3")}.items():
         text = re.sub(pattern, place or "", text)
     (lake.folder / "jobs.yaml").write_text(text)
     return lake.command("run", "jobs.yaml", status=status)
@@ -47,7 +47,7 @@ def test_an_incremental_read_with_a_secret(lake, db, aws):
 
 def test_csv_to_postgres(lake, db):
     flights = ROOT / "examples/flights/flights.csv"
-    shutil.copy(flights, lake.folder)
+    shutil.copytree(flights.parent, lake.folder / "examples/flights")
     db("create schema staging")
     run(lake, "flights", url=db.url)
     query = "select origin, count(*), count(dep_time), sum(distance), count(distinct time_hour) from {} group by 1"
@@ -85,7 +85,7 @@ def test_redshift_gets_a_manifest_and_statements(lake, aws, account):
         {"url": account.url(file["Key"]), "mandatory": True, "meta": {"content_length": file["Size"]}} for file in files
     ]
     [statements] = re.findall(r"```sql\n(.*?)```", PAGE, re.S)
-    assert read("copy.sql").decode() == statements.replace("s3://acme-lake/", account.url(""))
+    assert read("copy.sql").decode() == statements.replace("s3://inlay-demo/", account.url(""))
 
 
 @pytest.mark.parametrize(("is_local", "problem"), [(True, "only from S3"), (False, "lose the partition column `k`")])
