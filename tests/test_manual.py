@@ -49,7 +49,7 @@ ELSEWHERE = [
         "databases/test_manual.py",
     ),
     (r"^inlay crawl (postgres|dynamodb)://", "it needs a database", "databases/test_manual.py"),
-    (r"^      redshift: |^COPY .* MANIFEST ", "it needs Redshift", "databases/test_manual.py"),
+    (r"^      redshift: \{table: web.clicks,|^COPY .web.\..clicks. ", "it needs Redshift", "databases/test_manual.py"),
 ]
 
 
