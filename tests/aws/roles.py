@@ -54,8 +54,9 @@ class Stack:
         return {name: one for name, one in self.resources.items() if one["Type"] == kind}
 
     @property
-    def functions(self):
-        return sorted(name.removesuffix("Function") for name in self.of_type("AWS::Serverless::Function"))
+    def actors(self):
+        """All that have a role."""
+        return sorted(name.removesuffix("Role") for name in self.of_type("AWS::IAM::Role"))
 
     def program(self, function):
         return self.resources[f"{function}Function"]["Metadata"]["BuildProperties"]["Binary"]
@@ -64,9 +65,16 @@ class Stack:
     def environment(self):
         return self.fill(self.template["Globals"]["Function"]["Environment"]["Variables"])
 
+    @property
+    def backfill(self):
+        return self.fill(self.resources["BackfillMachine"]["Properties"])
+
     def grants(self, function):
-        """Each as the resource that holds its policy, an action and a pattern of ARNs."""
-        name = self.resources[f"{function}Function"]["Properties"]["Role"]["Fn::GetAtt"][0]
+        """Each as the resource that holds its policy, an action and a pattern of ARNs. "Backfill" is the machine."""
+        if function == "Backfill":
+            name = self.backfill["RoleArn"].removesuffix(".Arn")
+        else:
+            name = self.resources[f"{function}Function"]["Properties"]["Role"]["Fn::GetAtt"][0]
         role = self.fill(self.resources[name]["Properties"])
         policies = [(name, policy) for policy in role["Policies"]]
         policies += [

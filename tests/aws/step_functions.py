@@ -9,10 +9,12 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from scripts import stack
+from scripts import deploy
 from scripts.local import LOOPBACK
+from scripts.plan import Prefix
 
 from .envelopes import ACCOUNT
+from .roles import Stack
 
 MACHINE = f"arn:aws:states:us-east-1:{ACCOUNT}:stateMachine:inlay-backfill"
 LARGEST_STATE = 256 * 1024
@@ -28,10 +30,12 @@ FIELDS = {
 }
 
 
-def definition(bucket):
-    properties = stack.by_folder()["Resources"]["BackfillMachine"]["Properties"]
-    values = {"Partition": "aws", "Bucket": bucket, "Results": "lake/_inlay/backfills"}
-    assert values.keys() == properties["DefinitionSubstitutions"].keys()
+def template_machine(bucket):
+    return Stack(deploy.without_jobs(Prefix(bucket, "incoming/"), Prefix(bucket, "lake/"), "")).backfill
+
+
+def definition(properties):
+    values = properties["DefinitionSubstitutions"]
     return json.loads(re.sub(r"\$\{(\w+)\}", lambda name: values[name[1]], json.dumps(properties["Definition"])))
 
 
@@ -57,10 +61,12 @@ class StateFailedError(Exception):
 
 
 class Machine:
-    """`invoke(name, payload)` gives a function's outcome."""
+    """`invoke(name, payload)` gives a function's outcome. `needs` are what AWS's guide asks of its role."""
 
-    def __init__(self, account, invoke, most_items=None):
-        self.s3, self.invoke, self.definition = account.s3, invoke, definition(account.bucket)
+    def __init__(self, account, invoke, most_items=None, properties=None):
+        properties = properties or template_machine(account.bucket)
+        self.s3, self.invoke, self.definition = account.s3, invoke, definition(properties)
+        self.name, self.needs = properties["StateMachineName"], set()
         self.most_items, self.payloads, self.children = most_items, [], []
         self.executions, self.may_start = {}, threading.Event()
         self.may_start.set()
@@ -95,6 +101,7 @@ class Machine:
         request, retries = fill(state["Parameters"], data), [dict(rule) for rule in state["Retry"]]
         while True:
             self.payloads.append(request["Payload"])
+            self.needs.add(("lambda:InvokeFunction", request["FunctionName"]))
             outcome = self.invoke(request["FunctionName"], request["Payload"])
             if outcome.succeeded:
                 return {"StatusCode": 200, "Payload": outcome.reply}
@@ -108,7 +115,12 @@ class Machine:
         assert state["ItemReader"]["Resource"] == "arn:aws:states:::s3:listObjectsV2"
         assert select(state["MaxConcurrencyPath"], data) > 0
         assert state["ToleratedFailurePercentage"] == 100
-        pages = self.s3.get_paginator("list_objects_v2").paginate(**fill(state["ItemReader"]["Parameters"], data))
+        listing, states = fill(state["ItemReader"]["Parameters"], data), f"arn:aws:states:us-east-1:{ACCOUNT}"
+        self.needs.add(("s3:ListBucket", f"arn:aws:s3:::{listing['Bucket']}"))
+        self.needs.add(("states:StartExecution", f"{states}:stateMachine:{self.name}"))
+        child = f"{states}:execution:{self.name}/label:child"
+        self.needs |= {(f"states:{verb}Execution", child) for verb in ("Describe", "Stop", "Redrive")}
+        pages = self.s3.get_paginator("list_objects_v2").paginate(**listing)
         listed = [{"Etag": o["ETag"], "Key": o["Key"], "Size": o["Size"]} for p in pages for o in p.get("Contents", [])]
         items = [fill(state["ItemSelector"], data, {"Map": {"Item": {"Value": item}}}) for item in listed]
         batcher, ended = state["ItemBatcher"], {"SUCCEEDED": [], "FAILED": [], "PENDING": []}
@@ -127,6 +139,8 @@ class Machine:
         def write(name, contents):
             key, body = f"{place['Prefix']}/run-{len(self.children)}/{name}.json", json.dumps(contents)
             self.s3.put_object(Bucket=place["Bucket"], Key=key, Body=body)
+            actions = ["PutObject", "GetObject", "ListMultipartUploadParts", "AbortMultipartUpload"]
+            self.needs |= {(f"s3:{action}", f"arn:aws:s3:::{place['Bucket']}/{key}") for action in actions}
             return {"Key": key, "Size": len(body)}
 
         files = {status: [write(f"{status}_0", children)] if children else [] for status, children in ended.items()}

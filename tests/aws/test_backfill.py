@@ -10,7 +10,7 @@ import pytest
 
 from scripts.local import running
 
-from .step_functions import MACHINE, Machine, definition
+from .step_functions import MACHINE, Machine, definition, template_machine
 from .test_functions import CUT_SHORT, queued
 
 ODD_KEYS = ["in/a b.csv", "in/c++.csv", "in/x%3Dy.csv", "in/å.csv"]
@@ -29,7 +29,7 @@ def upload_numbered(account, keys):
 
 
 def test_the_definition_is_valid_states_language():
-    text = json.dumps(definition("bucket"))
+    text = json.dumps(definition(template_machine("bucket")))
     linted = subprocess.run(
         [Path(sys.executable).with_name("statelint"), text], capture_output=True, text=True, check=False
     )

@@ -1,4 +1,7 @@
-"""Each call that a function makes, against its role. No IAM judges them: scripts/calls.py says what a call needs."""
+"""Each call of a function or of the backfill, against its role.
+
+No IAM judges them: scripts/calls.py and step_functions.py say what a call needs.
+"""
 
 import base64
 import json
@@ -17,6 +20,7 @@ from scripts.proxy import proxy
 
 from .envelopes import eventbridge, sqs
 from .roles import Stack, matches
+from .step_functions import Machine
 
 KEY = f"arn:aws:kms:us-east-1:{ACCOUNT}:key/00000000-0000-4000-8000-000000000001"
 STREAM = f"arn:aws:kinesis:us-east-1:{ACCOUNT}:stream/clicks"
@@ -66,11 +70,25 @@ class Deployed:
         self.account.s3.delete_object(Bucket=self.account.bucket, Key=key)
         return self.invoke(function, sqs(eventbridge(self.account.bucket, key, "Object Deleted")))
 
+    def backfill(self, function, job, prefix):
+        """Gives the rows that the state machine loaded. Results in an encrypted bucket need its key."""
+
+        def invoke(name, payload):
+            return self.invoke(name.removesuffix("Function.Arn"), payload)
+
+        machine = Machine(self.account, invoke, properties=self.stack.backfill)
+        work = {"job": job, "bucket": self.account.bucket, "prefix": prefix, "concurrency": 1}
+        machine.run(
+            work | {"function": self.stack.fill(self.stack.template["Outputs"][f"{function}Function"]["Value"])}
+        )
+        self.needs["Backfill"] |= machine.needs | {("kms:GenerateDataKey", KEY), ("kms:Decrypt", KEY)}
+        return sum(json.loads(child["Output"])["report"]["rows_out"] for child in machine.children)
+
     def allowing(self, function, action, arn):
         return {grant for grant in self.stack.grants(function) if grant[1] == action and matches(grant[2], arn)}
 
     def denied(self):
-        assert sorted(self.needs) == self.stack.functions
+        assert sorted(self.needs) == self.stack.actors
         needs = [(function, *need) for function, needs in self.needs.items() for need in needs]
         return sorted(need for need in needs if not self.allowing(*need))
 
@@ -79,7 +97,9 @@ class Deployed:
         granted, used = set(), set()
         for function, needs in self.needs.items():
             grants = self.stack.grants(function)
-            granted |= {grant[:2] for grant in grants if not self.stack.serves_lambda(function, *grant[1:])}
+            if function != "Backfill":
+                grants = {grant for grant in grants if not self.stack.serves_lambda(function, *grant[1:])}
+            granted |= {grant[:2] for grant in grants}
             used |= {grant[:2] for need in needs for grant in self.allowing(function, *need)}
         return sorted(granted - used)
 
@@ -170,6 +190,9 @@ def test_the_roles_of_a_jobs_file_allow_every_call_and_no_other_action(deployed,
     assert deployed.invoke("Remap", {"job": "chained"}).reply["rows_out"] == 1
     deployed.upload("Convert", "in/large/a.csv", incompressible(0, 9), is_completion)
     leave_to_the_sweep(deployed, "Convert", "in/left")
+    for function, job in [("Convert", "plain"), ("Partition", "split"), ("Remap", "joined")]:
+        account.upload(f"in/{job}/day=9/old.csv", "id,n\n9,9\n")
+        assert deployed.backfill(function, job, f"in/{job}/day=9/") == 1
     crawl(deployed)
     compact(deployed)
     stream(deployed)
@@ -191,8 +214,12 @@ def test_the_roles_without_a_jobs_file_allow_every_call(deployed, account, has_g
     deployed.deploy(deploy.without_jobs(*places, account.database if has_glue else ""))
     grow(deployed, "Convert", "in/plain")
     leave_to_the_sweep(deployed, "Convert", "in/left")
+    account.upload("in/earlier/a.csv", "id\n1\n")
+    assert deployed.backfill("Convert", "", "in/earlier/") == 1
     assert deployed.denied() == []
 
     # The check can fail.
     deployed.stack.values["SourcePrefix"] = "elsewhere/"
     assert {need[:2] for need in deployed.denied()} == {("Convert", "s3:GetObject"), ("Sweep", "s3:GetObject")}
+    deployed.stack.values |= {"SourcePrefix": "in/", "SourceBucket": "other"}
+    assert ("Backfill", "s3:ListBucket", f"arn:aws:s3:::{account.bucket}") in deployed.denied()
