@@ -20,7 +20,7 @@ pub trait Planner: Send + Sync {
     fn plan(&self, lake: &Lake, job: &Job, rules: &mut Rules) -> Result<Arc<dyn Transform>>;
 
     /// For a job that [gathers](Job::gathers). [`plan`](Self::plan) then prepares only the steps that follow these.
-    fn gatherer<'a>(&self, lake: &'a Lake, job: &'a Job) -> Result<Box<dyn Gather + 'a>>;
+    fn gatherer<'a>(&'a self, lake: &'a Lake, job: &'a Job) -> Result<Box<dyn Gather + 'a>>;
 
     /// The objects that the job's steps read, besides its sources.
     fn reference_objects(&self, lake: &Lake, job: &Job) -> Result<Vec<Object>>;

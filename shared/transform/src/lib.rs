@@ -70,8 +70,8 @@ impl StepPlanner {
         Ok(pipeline)
     }
 
-    fn stages<'a>(&self, lake: &'a Lake, job: &'a Job) -> Result<Stages<'a>> {
-        Stages::plan(lake, job, &self.planning(lake, job))
+    fn stages<'a>(&'a self, lake: &'a Lake, job: &'a Job) -> Result<Stages<'a>> {
+        Stages::plan(job, self.planning(lake, job))
     }
 }
 
@@ -84,7 +84,7 @@ impl Planner for StepPlanner {
         Ok(Arc::new(within_job(job, self.pipeline(lake, job, rules))?))
     }
 
-    fn gatherer<'a>(&self, lake: &'a Lake, job: &'a Job) -> inlay_lake::Result<Box<dyn Gather + 'a>> {
+    fn gatherer<'a>(&'a self, lake: &'a Lake, job: &'a Job) -> inlay_lake::Result<Box<dyn Gather + 'a>> {
         Ok(Box::new(within_job(job, self.stages(lake, job))?))
     }
 

@@ -74,7 +74,7 @@ fn plan_dry(lake: &Lake, job: &Job) -> failure::Result<Pipeline> {
     for condition in job.spec.from.tables().filter_map(|source| source.condition.as_deref()) {
         Expression::parse(condition)?;
     }
-    job.gathers().then(|| Stages::plan(lake, job, &planning)).transpose()?;
+    job.gathers().then(|| Stages::plan(job, planning.clone())).transpose()?;
     Pipeline::plan(&job.spec.steps[gathered..], gathered + 1, &planning)
 }
 

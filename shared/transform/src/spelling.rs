@@ -28,6 +28,15 @@ pub fn carrier_of(path: &FieldPath) -> Option<String> {
     Some(text.bytes().fold(CARRIER.to_owned(), |name, byte| format!("{name}{byte:02x}")))
 }
 
+pub fn is_carrier(name: &str) -> bool {
+    name.starts_with(CARRIER)
+}
+
+/// Whether values of this type may print otherwise than their source wrote them.
+pub fn has_spelling(ty: &Type) -> bool {
+    !matches!(ty, Type::String | Type::Json | Type::Provisional(_))
+}
+
 fn carried_by(column: &Node) -> Option<Written> {
     let digits = column.name().strip_prefix(CARRIER)?;
     let bytes = (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok());
@@ -40,11 +49,15 @@ fn carried_by(column: &Node) -> Option<Written> {
 fn take_carried(rows: &mut Rows) -> Result<Vec<Written>> {
     let (mut carried, mut of_typed) = (Vec::new(), Vec::new());
     rows.columns.retain(|column| carried_by(column).map(|written| carried.push(written)).is_none());
-    for written in carried {
+    for mut written in carried {
         let found = rows.find(&written.path.parse::<FieldPath>().map_err(Failure::new)?)?;
         if found.node.text().is_some() {
             rows.put(Found { node: found.node.with(Arc::new(written.text)).or(&found.node)?, ..found })?;
         } else if !found.node.ty().is_nested() {
+            // Rows that a join has brought in have no spelling.
+            if written.text.null_count() > 0 {
+                written.text = to_text(&Node::new("", Arc::new(written.text)).or(&found.node)?.array)?;
+            }
             of_typed.push(written);
         }
     }

@@ -31,7 +31,7 @@ impl Planner for Deletes {
         Ok(Arc::new(Self))
     }
 
-    fn gatherer<'a>(&self, _: &'a Lake, _: &'a Job) -> Result<Box<dyn Gather + 'a>> {
+    fn gatherer<'a>(&'a self, _: &'a Lake, _: &'a Job) -> Result<Box<dyn Gather + 'a>> {
         unreachable!("no step looks across rows")
     }
 

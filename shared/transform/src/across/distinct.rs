@@ -23,7 +23,7 @@ impl Across for Distinct {
             return Product::empty();
         }
         let keys = self.0.on.iter().map(|path| rows.sql_for(path)).collect::<Result<Vec<_>>>()?;
-        let keys = if keys.is_empty() { rows.sql_names() } else { keys }.join(", ");
+        let keys = if keys.is_empty() { rows.values().sql_names() } else { keys }.join(", ");
         let pick = if self.0.keep == Keep::First { "min" } else { "max" };
         let mut is_kept = BooleanBufferBuilder::new(0);
         is_kept.append_n(rows.len() as usize, false);

@@ -8,7 +8,6 @@ use std::sync::Arc;
 
 use inlay_engine::Rules;
 use inlay_engine::convert::{CHUNK_SIZE, Habits, Host, Learned, Loaded, Plan, Source, TableSetup, convert};
-use inlay_engine::schema::FieldPath;
 use inlay_engine::write::{Sink, Staging};
 use inlay_lake::store::{LocalStore, Object, Store};
 use inlay_lake::{Error, Job, Lake};
@@ -95,9 +94,9 @@ impl Work<'_> {
     }
 
     /// A bad record fails the step: without it, the rows that it should match would change unnoticed.
-    pub fn read_reference(&mut self, job: &Job, keys: Vec<FieldPath>) -> Result<Scratch> {
+    pub fn read_reference(&mut self, job: &Job, handover: Handover) -> Result<Scratch> {
         let earlier = self.rejects.stream_position()?;
-        let (rows, counts) = self.read_other(job, Handover { keys, ..Handover::default() })?;
+        let (rows, counts) = self.read_other(job, handover)?;
         if counts.rows_rejected == 0 {
             return Ok(rows);
         }

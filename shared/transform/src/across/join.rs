@@ -149,7 +149,8 @@ impl Across for OuterJoin {
 
     fn apply(&self, mut ours: Scratch, work: &mut Work) -> Result<Product> {
         let spec::Join { with, read, columns, .. } = &self.options;
-        let mut theirs = work.read_reference(&reading_job(work.lake, with, read, columns)?, self.their_keys.clone())?;
+        let handover = Handover { keys: self.their_keys.clone(), ..Handover::default() };
+        let mut theirs = work.read_reference(&reading_job(work.lake, with, read, columns)?, handover)?;
         for (side, keys, name) in
             [(&ours, &self.our_keys, "the input"), (&theirs, &self.their_keys, "the reference data")]
         {

@@ -8,6 +8,7 @@ mod distinct;
 mod fill;
 mod host;
 mod join;
+mod lineage;
 mod product;
 mod scratch;
 mod sql;
@@ -29,7 +30,7 @@ use crate::expression::cause;
 use crate::failure::{Failure, Result};
 use crate::query::arithmetic::Division;
 use crate::query::session::{Session, lake_error, mistake};
-use crate::steps::Planning;
+use crate::steps::{Handover, Planning};
 
 trait Across {
     fn apply(&self, rows: Scratch, work: &mut Work) -> Result<Product>;
@@ -37,6 +38,11 @@ trait Across {
     /// Whether the field comes out as it went in, and may as well be text on the way.
     fn passes_on(&self, _: &FieldPath) -> bool {
         false
+    }
+
+    /// Whether a column with the field's spelling stays true beside it.
+    fn carries(&self, path: &FieldPath) -> bool {
+        self.passes_on(path)
     }
 
     /// The fields whose spelling it needs beside their values.
@@ -64,8 +70,13 @@ struct Work<'a> {
     /// What the rows are said to come from once they have been brought together.
     unit: Source,
     hides_records: bool,
-    /// The fields that reach the current step as text, because a later one makes text of them.
-    texts: Vec<FieldPath>,
+    /// How the rows were handed to the current step. Other data that it reads is handed over likewise.
+    handover: Handover,
+    /// The fields of the current step's result whose spelling later steps need.
+    wanted: Vec<FieldPath>,
+    /// The fields that the current step turns out to make text of, and whose spelling it wasn't given. If there
+    /// are any, its result isn't used.
+    lacking: Vec<FieldPath>,
     counts: Loaded,
     /// How the job's own sources are read.
     habits: Habits,
@@ -86,7 +97,8 @@ impl Work<'_> {
         sql: &str,
         tables: &[(&str, &Scratch)],
     ) -> Result<impl Iterator<Item = Result<arrow::array::RecordBatch>> + use<>> {
-        Ok(self.session(tables).run(sql).map_err(explain)?.map(|batch| batch.map_err(explain)))
+        let session = self.session(tables);
+        Ok(session.plan(sql).and_then(|plan| session.run(&plan)).map_err(explain)?.map(|batch| batch.map_err(explain)))
     }
 }
 

@@ -23,6 +23,7 @@ use tempfile::TempDir;
 use crate::failure::{Failure, Result};
 use crate::query::feed::{Emit, feed, projected};
 use crate::rows::Rows;
+use crate::spelling::is_carrier;
 use crate::tree::{Found, Node};
 
 /// Columns that a query may be given beside the rows' own. No clean name starts with `#`.
@@ -72,6 +73,13 @@ impl Scratch {
     pub fn append(&mut self, other: Self) {
         inlay_engine::schema::join(&mut self.columns, &other.columns);
         self.parts.extend(other.parts);
+    }
+
+    /// Without the columns that carry spellings.
+    pub fn values(&self) -> Self {
+        let mut values = self.clone();
+        values.columns.retain(|column| !is_carrier(&column.name));
+        values
     }
 
     /// With [`ROW_NUMBER`], which counts from 0.

@@ -5,6 +5,7 @@ use indexmap::IndexMap;
 use inlay_engine::schema::{Blank, FieldPath, Type, clean_name, did_you_mean};
 use inlay_lake::job::steps::{self as spec, ShortOr, SortKey};
 
+use super::lineage::Lineage;
 use super::scratch::ROW_NUMBER;
 use super::{Across, Product, Scratch, Work, explain};
 use crate::demands::overlap;
@@ -12,13 +13,17 @@ use crate::expression::check_time_patterns;
 use crate::failure::{Failure, Result};
 use crate::query::session::tables_named;
 use crate::reference::reading_job;
+use crate::spelling::is_carrier;
 
 const INPUT: &str = "input";
 
 /// Runs a query that a user wrote. A column without a type yet is taken for a number if nothing else suits the query,
 /// so that the sum of an empty column is null.
-fn run(sql: &str, mut input: Scratch, others: &[(&str, &Scratch)], work: &mut Work) -> Result<Product> {
-    let suits = |input: &Scratch| work.session(&[others, &[(INPUT, input)]].concat()).can_plan(sql);
+fn run(sql: &str, rows: Scratch, others: &[(&str, &Scratch)], work: &mut Work) -> Result<Product> {
+    let (mut input, values): (_, Vec<_>) = (rows.values(), others.iter().map(|(_, other)| other.values()).collect());
+    let seen: Vec<_> = others.iter().map(|(name, _)| *name).zip(&values).collect();
+    let session = |input: &Scratch| work.session(&[&seen[..], &[(INPUT, input)]].concat());
+    let suits = |input: &Scratch| session(input).can_plan(sql);
     if !suits(&input) {
         let is_blank = |ty: &Type| matches!(ty, Type::Provisional(Blank::Nulls | Blank::Words));
         take_for_numbers(sql, &mut input, is_blank, suits);
@@ -31,8 +36,16 @@ fn run(sql: &str, mut input: Scratch, others: &[(&str, &Scratch)], work: &mut Wo
             )));
         }
     }
+    let session = session(&input);
+    input.columns.extend(rows.columns.into_iter().filter(|column| is_carrier(&column.name)));
     let tables = [others, &[(INPUT, &input)]].concat();
-    Product::write(work.query(sql, &tables)?)
+    let mut lineage = Lineage::new(&tables);
+    let plan = session.plan(sql).and_then(|plan| lineage.keep_spellings(plan, &work.wanted)).map_err(explain)?;
+    work.lacking.extend(lineage.lacking.into_iter().filter(|path| !work.handover.carried.contains(path)));
+    if !work.lacking.is_empty() {
+        return Product::empty();
+    }
+    Product::write(session.run(&plan).map_err(explain)?.map(|batch| batch.map_err(explain)))
 }
 
 /// Makes numbers of those candidates without which the query doesn't suit, and returns their names.
@@ -83,6 +96,10 @@ impl Aggregate {
 }
 
 impl Across for Aggregate {
+    fn carries(&self, _: &FieldPath) -> bool {
+        true
+    }
+
     fn apply(&self, rows: Scratch, work: &mut Work) -> Result<Product> {
         if rows.columns.is_empty() {
             return Product::empty();
@@ -117,6 +134,10 @@ impl Sort {
 impl Across for Sort {
     fn passes_on(&self, path: &FieldPath) -> bool {
         self.0.iter().all(|key| !overlap(&key.path, path))
+    }
+
+    fn carries(&self, _: &FieldPath) -> bool {
+        true
     }
 
     fn apply(&self, rows: Scratch, work: &mut Work) -> Result<Product> {
@@ -162,12 +183,17 @@ impl Query {
 }
 
 impl Across for Query {
+    fn carries(&self, _: &FieldPath) -> bool {
+        true
+    }
+
     fn apply(&self, rows: Scratch, work: &mut Work) -> Result<Product> {
         if rows.columns.is_empty() {
             return Product::empty();
         }
         let read = |with| {
-            work.read_reference(&reading_job(work.lake, with, &Default::default(), &Default::default())?, Vec::new())
+            let job = reading_job(work.lake, with, &Default::default(), &Default::default())?;
+            work.read_reference(&job, work.handover.clone())
         };
         let others = self.0.with.values().map(read).collect::<Result<Vec<_>>>()?;
         let names = self.0.with.keys().map(String::as_str);

@@ -1,5 +1,6 @@
 //! A job's steps up to the last that looks across rows, and the account of what became of each record.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use inlay_engine::Rules;
@@ -7,8 +8,7 @@ use inlay_engine::convert::{Habits, Loaded};
 use inlay_engine::schema::FieldPath;
 use inlay_lake::job::Step;
 use inlay_lake::store::Object;
-use inlay_lake::{Account, Error, Gather, Gathered, Job, Lake};
-
+use inlay_lake::{Account, Error, Gather, Gathered, Job};
 use tempfile::NamedTempFile;
 
 use super::host::Reading;
@@ -34,17 +34,26 @@ struct Stage {
     rules: Arc<Rules>,
     pipeline: Arc<Pipeline>,
     across: Option<(String, Box<dyn Across>)>,
-    texts: Vec<FieldPath>,
+    handover: Handover,
+    /// The fields whose spelling later stages need.
+    wanted: Vec<FieldPath>,
 }
 
 pub struct Stages<'a> {
-    lake: &'a Lake,
     job: &'a Job,
+    planning: Planning<'a>,
     stages: Vec<Stage>,
 }
 
+/// A stage's position, and a field that its last step makes text of.
+type Need = (usize, FieldPath);
+
 impl<'a> Stages<'a> {
-    pub fn plan(lake: &'a Lake, job: &'a Job, planning: &Planning) -> Result<Self> {
+    pub fn plan(job: &'a Job, planning: Planning<'a>) -> Result<Self> {
+        Self::plan_for(job, planning, &[])
+    }
+
+    fn plan_for(job: &'a Job, planning: Planning<'a>, needs: &[Need]) -> Result<Self> {
         let steps = &job.spec.steps[..gathered_steps(job)];
         let mut groups: Vec<_> = steps.split_inclusive(Step::looks_across_rows).collect();
         groups.extend(steps.is_empty().then_some(steps));
@@ -53,40 +62,42 @@ impl<'a> Stages<'a> {
         let last =
             Pipeline::plan(&job.spec.steps[steps.len()..], first, &Planning { is_dry: true, ..planning.clone() })?;
         last.segment.demand(&mut later);
-        for group in groups.into_iter().rev() {
+        for (position, group) in groups.into_iter().enumerate().rev() {
             let number = first - 1;
             first -= group.len();
             let across = group.last().filter(|last| last.looks_across_rows());
-            let mut pipeline = Pipeline::plan(&group[..group.len() - usize::from(across.is_some())], first, planning)?;
+            let mut pipeline = Pipeline::plan(&group[..group.len() - usize::from(across.is_some())], first, &planning)?;
             let labelled = |step: &Step| {
-                plan(step, planning)
+                plan(step, &planning)
                     .map_err(|failure| failure.within(&planning.label(step, number)))
                     .map(|across| (format!("step {number} ({})", step.name()), across))
             };
             let across = across.map(labelled).transpose()?;
-            let is_passed_on = |path: &&FieldPath| across.as_ref().is_none_or(|(_, across)| across.passes_on(path));
-            let texts: Vec<_> = later.texts().filter(is_passed_on).cloned().collect();
-            // Only a sort is sure to keep a field's spelling with its value, and to make nothing else of it.
-            let carries = group.last().is_none_or(|last| !last.looks_across_rows() || matches!(last, Step::Sort(_)));
-            let carried = later.spelled().filter(|path| carries && !texts.contains(path)).cloned().collect();
-            let keys = across.as_ref().map_or(Vec::new(), |(_, across)| across.keys());
-            pipeline.segment.push(&format!("step {number}"), Handover { texts: texts.clone(), carried, keys });
+            let own = needs.iter().filter(|(stage, _)| *stage == position).map(|(_, path)| path);
+            let step = across.as_ref().map(|(_, across)| across);
+            let texts = later.texts().chain(own.clone()).filter(|path| step.is_none_or(|step| step.passes_on(path)));
+            let (texts, wanted): (Vec<_>, Vec<_>) = (texts.cloned().collect(), later.spelled().cloned().collect());
+            let is_carried = |path: &&FieldPath| step.is_none_or(|step| step.carries(path)) && !texts.contains(path);
+            let carried = wanted.iter().chain(own).filter(is_carried).cloned().collect();
+            let handover = Handover { texts, carried, keys: step.map_or(Vec::new(), |step| step.keys()) };
+            pipeline.segment.push(&format!("step {number}"), handover.clone());
             let mut rules = if first == 1 { job.rules(&[]).map_err(Failure::new)? } else { job.rules_for_gathered() };
             pipeline.narrow(&mut rules)?;
             pipeline.hides_records = job.spec.steps.iter().any(Step::masks);
             later = Demands::default();
             pipeline.segment.demand(&mut later);
-            stages.insert(0, Stage { rules: rules.into(), pipeline: pipeline.into(), across, texts });
+            stages.insert(0, Stage { rules: rules.into(), pipeline: pipeline.into(), across, handover, wanted });
         }
-        Ok(Self { lake, job, stages })
+        Ok(Self { job, planning, stages })
     }
 
-    fn run(&self, inputs: &[Object], work: &mut Work) -> inlay_lake::Result<Product> {
+    /// Stops at a step that lacks spellings.
+    fn run(&self, inputs: &[Object], work: &mut Work) -> inlay_lake::Result<ControlFlow<Vec<Need>, Product>> {
         let mut product = None;
-        for Stage { rules, pipeline, across, texts } in &self.stages {
-            work.texts.clone_from(texts);
+        for (position, Stage { rules, pipeline, across, handover, wanted }) in self.stages.iter().enumerate() {
+            (work.handover, work.wanted) = (handover.clone(), wanted.clone());
             let reading = match &product {
-                None => Reading::of_objects(self.lake, self.job, inputs)?,
+                None => Reading::of_objects(work.lake, self.job, inputs)?,
                 Some(earlier) => Reading::of_product(earlier, &work.unit)?,
             };
             let mut habits = work.habits.clone();
@@ -99,12 +110,16 @@ impl<'a> Stages<'a> {
                 Some((label, across)) => {
                     let rows_in = rows.len();
                     let made = across.apply(rows, work).map_err(|failure| failure.within(label))?;
+                    if !work.lacking.is_empty() {
+                        return Ok(ControlFlow::Break(work.lacking.drain(..).map(|path| (position, path)).collect()));
+                    }
                     account_for(label, rows_in + made.rows_brought_in, &made, &mut work.counts);
                     made
                 }
                 None => Product::write(rows.batches())?,
             });
         }
+        let product = product.map(ControlFlow::Continue);
         product.ok_or_else(|| Error::Permanent("the job has no steps to gather its rows with".into()))
     }
 }
@@ -119,20 +134,31 @@ fn account_for(label: &str, rows_in: u64, product: &Product, counts: &mut Loaded
 }
 
 impl Gather for Stages<'_> {
+    /// Only the rows' types tell which fields a union or a query makes text of. The sources are then read again.
     fn gather(&self, unit: &Object, inputs: &[Object], habits: Habits) -> inlay_lake::Result<Gathered> {
-        crate::query::allocator::keep_within(self.lake.options.memory);
-        let on_disk = |error| Error::from_io(&error, "the temporary folder");
-        let mut work = Work {
-            lake: self.lake,
-            unit: self.job.gathered_source(unit),
-            hides_records: self.job.spec.steps.iter().any(Step::masks),
-            texts: Vec::new(),
-            counts: Loaded::default(),
-            habits,
-            rejects: NamedTempFile::new().map_err(on_disk)?,
-        };
-        let product = self.run(inputs, &mut work)?;
-        let account = Account { counts: work.counts, rejects: work.rejects.into_temp_path(), habits: work.habits };
-        Ok(Gathered { rows: product.file, account })
+        let (lake, mut needs, mut replanned) = (self.planning.lake, Vec::new(), None);
+        crate::query::allocator::keep_within(lake.options.memory);
+        loop {
+            let mut work = Work {
+                lake,
+                unit: self.job.gathered_source(unit),
+                hides_records: self.job.spec.steps.iter().any(Step::masks),
+                handover: Handover::default(),
+                wanted: Vec::new(),
+                lacking: Vec::new(),
+                counts: Loaded::default(),
+                habits: habits.clone(),
+                rejects: NamedTempFile::new().map_err(|error| Error::from_io(&error, "the temporary folder"))?,
+            };
+            match replanned.as_ref().unwrap_or(self).run(inputs, &mut work)? {
+                ControlFlow::Break(more) => needs.extend(more),
+                ControlFlow::Continue(product) => {
+                    let Work { counts, rejects, habits, .. } = work;
+                    let account = Account { counts, rejects: rejects.into_temp_path(), habits };
+                    return Ok(Gathered { rows: product.file, account });
+                }
+            }
+            replanned = Some(Self::plan_for(self.job, self.planning.clone(), &needs)?);
+        }
     }
 }

@@ -86,8 +86,10 @@ impl Demands {
         self.beside(path, Hint::Spelling);
     }
 
+    /// Each once.
     pub fn spelled(&self) -> impl Iterator<Item = &FieldPath> {
-        self.hints.iter().filter(|(_, hint)| *hint == Hint::Spelling).map(|(path, _)| path)
+        let paths = self.hints.iter().filter(|(_, hint)| *hint == Hint::Spelling).map(|(path, _)| path);
+        paths.collect::<indexmap::IndexSet<_>>().into_iter()
     }
 
     /// The fields that become text as written, with no step using them as anything else first.

@@ -14,6 +14,7 @@ use inlay_engine::schema::{TIMESTAMP, clean_name};
 
 use super::functions::Helper;
 use super::order::order_text;
+use super::parse::TEXT_MARK;
 
 /// Holds every bigint, and the fractions that text compared with one may have.
 const ANY_NUMBER: DataType = DataType::Decimal128(38, 18);
@@ -136,7 +137,15 @@ fn make_comparable(mut operands: Vec<&mut Expr>, schema: &DFSchema) -> Result<()
     convertible.into_iter().try_for_each(|(operand, _)| convert(operand, &common, schema))
 }
 
-pub fn cast_as_the_reader_does(expr: Expr, schema: &DFSchema) -> Result<Expr> {
+pub fn cast_as_the_reader_does(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
+    if let Expr::Cast(Cast { expr: inner, field }) = &mut expr
+        && let Expr::Column(column) = &mut **inner
+        && let written = format!("{}{TEXT_MARK}", column.name)
+        && field.data_type().is_string()
+        && schema.has_column_with_unqualified_name(&written)
+    {
+        column.name = written;
+    }
     let (Expr::Cast(Cast { expr: inner, field }) | Expr::TryCast(TryCast { expr: inner, field })) = &expr else {
         return Ok(expr);
     };

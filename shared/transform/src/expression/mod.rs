@@ -6,6 +6,7 @@
 mod compile;
 mod conversions;
 mod functions;
+mod operands;
 mod order;
 mod parse;
 mod spark;

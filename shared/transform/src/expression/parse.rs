@@ -4,13 +4,11 @@ use std::ops::ControlFlow;
 
 use chrono::{DateTime, Utc};
 use datafusion::sql::parser::DFParser;
-use datafusion::sql::sqlparser::ast::{
-    AccessExpr, BinaryOperator, DataType, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident,
-    Subscript, Value, VisitMut, VisitorMut,
-};
+use datafusion::sql::sqlparser::ast::{AccessExpr, Expr, Ident, Subscript, Value, VisitMut, VisitorMut};
 use inlay_engine::schema::{FieldPath, clean_name, did_you_mean};
 
 use super::compile::{SESSION, message};
+use super::operands::{choices, path_of, text_operands};
 use super::spark::{check_time_pattern, from_spark};
 use crate::failure::{Failure, Result};
 
@@ -20,14 +18,8 @@ const PLANNED_FUNCTIONS: [&str; 3] = ["row", "struct", "array"];
 /// Planning and evaluation recurse, on threads with small stacks.
 const DEEPEST: usize = 64;
 
-/// Functions whose first argument is text, and those whose arguments all are.
-const TEXT_FUNCTIONS: &str = "btrim char_length character_length contains ends_with initcap instr left length lower \
-    lpad ltrim md5 regexp_count regexp_like regexp_match regexp_replace replace reverse right rpad rtrim sha224 sha256 \
-    sha384 sha512 split_part starts_with string_to_array strpos substr substring substring_index translate upper";
-const JOINING_FUNCTIONS: [&str; 2] = ["concat", "concat_ws"];
-
 /// Stands for the quote of a field that is taken as text, and ends its input's name.
-const TEXT_MARK: char = '#';
+pub const TEXT_MARK: char = '#';
 
 pub struct Input {
     pub path: FieldPath,
@@ -72,6 +64,14 @@ struct Inputs {
     depth: usize,
 }
 
+impl Inputs {
+    fn add(&mut self, input: Input) {
+        if self.paths.iter().all(|known| known.name() != input.name()) {
+            self.paths.push(input);
+        }
+    }
+}
+
 impl VisitorMut for Inputs {
     type Break = Failure;
 
@@ -92,6 +92,10 @@ impl VisitorMut for Inputs {
                 Expr::CompoundIdentifier(names) => names[0].quote_style = Some(TEXT_MARK),
                 _ => {}
             }
+        }
+        // Their types may make text of them. If so, the compiler takes these inputs in their place.
+        for path in choices(expr).into_iter().filter_map(path_of) {
+            self.add(Input { path, is_text: true, has_double_quotes: false });
         }
         let parts = match expr {
             Expr::Identifier(name) => std::slice::from_ref(name),
@@ -117,38 +121,13 @@ impl VisitorMut for Inputs {
         let quote = parts[0].quote_style;
         let input = Input { path, is_text: quote == Some(TEXT_MARK), has_double_quotes: quote == Some('"') };
         *expr = Expr::Identifier(Ident::with_quote('"', input.name()));
-        if self.paths.iter().all(|known| known.name() != input.name()) {
-            self.paths.push(input);
-        }
+        self.add(input);
         ControlFlow::Continue(())
     }
 
     fn post_visit_expr(&mut self, _: &mut Expr) -> ControlFlow<Failure> {
         self.depth -= 1;
         ControlFlow::Continue(())
-    }
-}
-
-fn text_operands(expr: &mut Expr) -> Vec<&mut Expr> {
-    use BinaryOperator::*;
-    match expr {
-        Expr::Cast { expr, data_type: DataType::String(_) | DataType::Text | DataType::Varchar(_), .. }
-        | Expr::Like { expr, .. }
-        | Expr::ILike { expr, .. }
-        | Expr::Substring { expr, .. }
-        | Expr::Trim { expr, .. } => vec![&mut **expr],
-        Expr::BinaryOp { left, op: StringConcat | PGRegexMatch | PGRegexNotMatch, right } => vec![left, right],
-        Expr::Function(Function { name, args: FunctionArguments::List(list), .. }) => {
-            let name = name.to_string().to_lowercase();
-            let is_listed = TEXT_FUNCTIONS.split(' ').any(|listed| listed == name);
-            let count = if JOINING_FUNCTIONS.contains(&name.as_str()) { usize::MAX } else { usize::from(is_listed) };
-            let arguments = list.args.iter_mut().take(count).filter_map(|argument| match argument {
-                FunctionArg::Unnamed(FunctionArgExpr::Expr(argument)) => Some(argument),
-                _ => None,
-            });
-            arguments.collect()
-        }
-        _ => Vec::new(),
     }
 }
 

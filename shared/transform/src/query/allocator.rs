@@ -16,8 +16,8 @@ unsafe extern "C" {
     safe fn mi_option_set(option: c_int, value: c_long);
 }
 
-/// By default freed memory is kept for a second, in which time a sort that spills frees its whole budget several times.
-/// Returning it at once cuts the peak of a sort or a join by a quarter or more. It lasts as long as the process.
+/// Returns freed memory at once, for as long as the process lasts. Sorting 105 MB of CSV in a dev build, the heap then
+/// peaks at 242 MB instead of 279 with a budget of 256 MB, and at 91 instead of 120 with one of 64 MB.
 pub fn keep_within(memory: usize) {
     if memory <= LARGEST_SMALL_BUDGET {
         mi_option_set(PURGE_DELAY, 0);

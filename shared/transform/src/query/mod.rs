@@ -45,7 +45,7 @@ pub fn query(lake: &Lake, sql: &str) -> Result<Answer> {
             session.add_table(name, Arc::new(LakeTable::new(lake, catalog, entry)?));
         }
     }
-    session.run(sql).map(Answer).map_err(explain)
+    session.plan(sql).and_then(|plan| session.run(&plan)).map(Answer).map_err(explain)
 }
 
 impl Answer {

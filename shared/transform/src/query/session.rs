@@ -1,6 +1,7 @@
 //! Runs one SQL query within a memory budget. Sorts, groups and joins that pass it spill to the temporary folder.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
+use std::time::Duration;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
@@ -11,11 +12,13 @@ use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SendableRecordBatchStream, SessionStateBuilder};
-use datafusion::physical_plan::{ExecutionPlan, execute_stream};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::{SQLOptions, SessionContext};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
 use futures::StreamExt;
+use futures::executor::block_on;
 use inlay_engine::schema::did_you_mean;
 use inlay_lake::{Error, Options};
 use tokio::runtime::{Builder, Runtime};
@@ -28,14 +31,11 @@ const OPERATOR_SHARE: usize = 2;
 /// Each thread sorts and groups in memory of its own, and can't merge its spills with much less than this.
 const THREAD_MEMORY: usize = 64_000_000;
 
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    let runtime = Builder::new_multi_thread().thread_name("inlay-sql").thread_stack_size(8 << 20).enable_time().build();
-    runtime.expect("the operating system refused to start the SQL threads")
-});
-
-/// Waits on an ordinary thread, or on a worker of another runtime.
-fn block_on<F: Future>(future: F) -> F::Output {
-    tokio::task::block_in_place(|| RUNTIME.block_on(future))
+/// The allocator keeps memory for a thread that has gone idle, so none outlasts its query, or its read of a spill.
+fn runtime(threads: usize) -> std::io::Result<Runtime> {
+    let mut builder = Builder::new_multi_thread();
+    builder.worker_threads(threads).thread_keep_alive(Duration::from_millis(1));
+    builder.thread_name("inlay-sql").thread_stack_size(8 << 20).enable_time().build()
 }
 
 pub struct Session {
@@ -48,6 +48,7 @@ pub struct Session {
 pub struct Batches {
     first: Option<RecordBatch>,
     rest: futures::stream::Fuse<SendableRecordBatchStream>,
+    runtime: Runtime,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -113,6 +114,14 @@ pub fn lake_error(error: &DataFusionError) -> Option<Error> {
     }
 }
 
+/// Whatever stops planning is a mistake in the query, unless a store has failed.
+fn as_mistake(error: DataFusionError) -> DataFusionError {
+    match error.find_root() {
+        DataFusionError::External(_) | DataFusionError::SchemaError(..) => error,
+        _ => DataFusionError::Plan(message(&error)),
+    }
+}
+
 impl Session {
     pub fn new(&Options { memory, threads, .. }: &Options, division: Division) -> Self {
         super::allocator::keep_within(memory);
@@ -123,38 +132,45 @@ impl Session {
         self.tables.push((name, table));
     }
 
-    pub fn run(&self, sql: &str) -> Result<Batches> {
-        match block_on(self.start(sql, Pace::Fast)) {
+    /// Reads no row. Every cast that the query needs is explicit in the result.
+    pub fn plan(&self, sql: &str) -> Result<LogicalPlan> {
+        let state = self.context(Pace::Fast)?.state();
+        let plan = block_on(state.create_logical_plan(sql)).and_then(|plan| {
+            let read_only = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
+            read_only.verify_plan(&plan)?;
+            match make_exact(plan, self.division)? {
+                explained @ LogicalPlan::Explain(_) => Ok(explained),
+                plan => state.analyzer().execute_and_check(plan, state.config_options(), |_, _| ()),
+            }
+        });
+        plan.map_err(as_mistake)
+    }
+
+    /// Whether the query suits the tables' types.
+    pub fn can_plan(&self, sql: &str) -> bool {
+        let prepare = |plan| block_on(self.context(Pace::Fast)?.state().create_physical_plan(&plan));
+        self.plan(sql).and_then(prepare).is_ok()
+    }
+
+    pub fn run(&self, plan: &LogicalPlan) -> Result<Batches> {
+        match self.start(plan, Pace::Fast) {
             Err(error) if matches!(error.find_root(), DataFusionError::ResourcesExhausted(_)) => {
-                block_on(self.start(sql, Pace::Frugal))
+                self.start(plan, Pace::Frugal)
             }
             outcome => outcome,
         }
     }
 
-    /// Whether the query suits the tables' types.
-    pub fn can_plan(&self, sql: &str) -> bool {
-        self.context(Pace::Fast).is_ok_and(|context| block_on(self.plan(&context, sql)).is_ok())
-    }
-
     /// Goes as far as the first rows, by which time a hash join has built its table.
-    async fn start(&self, sql: &str, pace: Pace) -> Result<Batches> {
+    fn start(&self, plan: &LogicalPlan, pace: Pace) -> Result<Batches> {
         let context = self.context(pace)?;
-        let plan = self.plan(&context, sql).await.map_err(|error| match error.find_root() {
-            DataFusionError::External(_) | DataFusionError::SchemaError(..) => error,
-            _ => DataFusionError::Plan(message(&error)),
+        let runtime = runtime(self.threads)?;
+        let (first, rest) = runtime.block_on(async {
+            let plan = context.state().create_physical_plan(plan).await.map_err(as_mistake)?;
+            let mut rest = execute_stream(plan, context.task_ctx())?.fuse();
+            Ok::<_, DataFusionError>((rest.next().await.transpose()?, rest))
         })?;
-        let mut rest = execute_stream(plan, context.task_ctx())?.fuse();
-        Ok(Batches { first: rest.next().await.transpose()?, rest })
-    }
-
-    /// Reads no row.
-    async fn plan(&self, context: &SessionContext, sql: &str) -> Result<Arc<dyn ExecutionPlan>> {
-        let state = context.state();
-        let plan = state.create_logical_plan(sql).await?;
-        let read_only = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
-        read_only.verify_plan(&plan)?;
-        state.create_physical_plan(&make_exact(plan, self.division)?).await
+        Ok(Batches { first, rest, runtime })
     }
 
     fn context(&self, pace: Pace) -> Result<SessionContext> {
@@ -195,6 +211,6 @@ impl Iterator for Batches {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.first.take().map(Ok).or_else(|| block_on(self.rest.next()))
+        self.first.take().map(Ok).or_else(|| self.runtime.block_on(self.rest.next()))
     }
 }
