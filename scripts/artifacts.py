@@ -5,7 +5,8 @@ import platform
 import tarfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+from scripts import Json
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Artifacts:
             archive.extract("inlay", into, filter="data")
         return into / "inlay"
 
-    def replace_builds(self, template: dict[str, Any], architecture: str) -> None:
+    def replace_builds(self, template: Json, architecture: str) -> None:
         for resource in template["Resources"].values():
             if resource["Type"] == "AWS::Serverless::Function":
                 binary = resource.pop("Metadata")["BuildProperties"]["Binary"]

@@ -2,9 +2,8 @@
 
 import json
 import re
-from typing import Any
 
-Json = dict[str, Any]
+from scripts import Json
 
 
 def lag_alarm(resources: Json, function: str) -> Json:

@@ -12,7 +12,7 @@ from typing import Any
 import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
-from scripts import ROOT, buckets, stack
+from scripts import ROOT, Json, buckets, stack
 from scripts.artifacts import Artifacts
 from scripts.plan import Plan, Prefix
 
@@ -21,7 +21,7 @@ USAGE = "say what to deploy: `make deploy JOBS=jobs.yaml`, or `make deploy SOURC
 
 @dataclass(frozen=True)
 class Deployment:
-    template: stack.Json
+    template: Json
     lake: Prefix
     database: str
     parameters: dict[str, str]
@@ -129,7 +129,7 @@ def deploy(
         buckets.abort_stale_uploads(s3, lake)
 
 
-def parse_overrides(words: list[str], template: stack.Json) -> dict[str, str]:
+def parse_overrides(words: list[str], template: Json) -> dict[str, str]:
     derived = {"Bucket", "CreateBucket", "LakePrefix", "SourceBucket", "SourcePrefix", "Database", "CreateDatabase"}
     known = sorted(template["Parameters"].keys() - derived)
     for word in words:

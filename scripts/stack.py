@@ -2,16 +2,12 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Sequence
-from typing import Any
 
 import yaml
 
-from scripts import ROOT, dashboard
+from scripts import ROOT, Json, dashboard, policies
 from scripts.plan import Crawler, Job, Plan, outermost
-
-Json = dict[str, Any]
 
 FUNCTIONS = ("Stream", "Convert", "Partition", "Remap")
 
@@ -62,13 +58,15 @@ def for_jobs(plan: Plan, jobs_url: str) -> Json:
     if plan.crawlers:
         serve_crawlers(resources, plan.crawlers)
     if plan.compacts:
-        narrow_compaction(resources["CompactRole"], sorted(set(plan.compacts)))
+        policies.narrow_compaction(resources["CompactRole"], sorted(set(plan.compacts)))
     if not plan.jobs:
         del resources["LakePolicy"]
         return without_backfill(template)
-    narrow_tables(resources["LakePolicy"]["Properties"], sorted({table for job in plan.jobs for table in job.tables}))
+    policies.narrow_tables(
+        resources["LakePolicy"]["Properties"], sorted({table for job in plan.jobs for table in job.tables})
+    )
     if plan.database:
-        allow_lookups(resources["LakePolicy"], plan)
+        policies.allow_lookups(resources["LakePolicy"], plan)
     for function in sorted(functions):
         jobs = [job for job in plan.jobs if job.function.title() == function]
         resources.update(upload_rules(function, jobs))
@@ -76,12 +74,14 @@ def for_jobs(plan: Plan, jobs_url: str) -> Json:
         read_streams(template, function, jobs)
         # Widening a column loads a table's earlier sources again, whichever job brought them.
         tables = {table for job in jobs for table in job.tables}
-        allow_reading(resources[f"{function}Role"], [job for job in plan.jobs if tables.intersection(job.tables)])
-    allow_reading(resources["SweepRole"], plan.jobs)
+        policies.allow_reading(
+            resources[f"{function}Role"], [job for job in plan.jobs if tables.intersection(job.tables)]
+        )
+    policies.allow_reading(resources["SweepRole"], plan.jobs)
     sources = sorted({prefix.bucket for job in plan.jobs for prefix in job.reads})
     if not sources:
         return without_backfill(template)
-    backfill_statement(resources, "Listing")["Resource"] = [s3_arn(bucket) for bucket in sources]
+    policies.backfill_statement(resources, "Listing")["Resource"] = [policies.s3_arn(bucket) for bucket in sources]
     return template
 
 
@@ -99,15 +99,9 @@ def with_functions(kept: set[str]) -> Json:
     template["Resources"] = {name: resource for name, resource in resources.items() if not name.startswith(dropped)}
     dashboard.fit(template["Resources"])
     template["Outputs"] = {name: output for name, output in template["Outputs"].items() if not name.startswith(dropped)}
-    invoked = backfill_statement(resources, "Functions")
+    invoked = policies.backfill_statement(resources, "Functions")
     invoked["Resource"] = [arn for arn in invoked["Resource"] if not arn["Fn::GetAtt"][0].startswith(dropped)]
     return template
-
-
-def backfill_statement(resources: Json, name: str) -> Json:
-    (policy,) = resources["BackfillRole"]["Properties"]["Policies"]
-    statement: Json = next(entry for entry in policy["PolicyDocument"]["Statement"] if entry.get("Sid") == name)
-    return statement
 
 
 def without_backfill(template: Json) -> Json:
@@ -149,19 +143,11 @@ def serve_crawlers(resources: Json, crawlers: Sequence[Crawler]) -> None:
     resources.update(upload_rules("Crawl", crawlers))
     resources["CrawlFunction"]["Properties"]["Events"].update(schedules(crawlers, "crawler"))
     role = resources["CrawlRole"]
-    allow_reading(role, crawlers)
+    policies.allow_reading(role, crawlers)
     catalog = next(policy for policy in role["Properties"]["Policies"] if policy["PolicyName"] == "catalog")
-    tables = narrow_tables(catalog, sorted({table for crawler in crawlers for table in crawler.tables}))
+    tables = policies.narrow_tables(catalog, sorted({table for crawler in crawlers for table in crawler.tables}))
     if any(crawler.deletes for crawler in crawlers):
         tables["Action"].append("glue:DeleteTable")
-
-
-def narrow_compaction(role: Json, tables: list[str]) -> None:
-    policy = next(policy for policy in role["Properties"]["Policies"] if policy["PolicyName"] == "tables")
-    narrow_tables(policy, tables)
-    files = next(entry for entry in policy["PolicyDocument"]["Statement"] if entry.get("Sid") == "Files")["Resource"]
-    any_file = files.pop()["Fn::Sub"]
-    files.extend({"Fn::Sub": f"{any_file.removesuffix('*')}{table}/*"} for table in tables)
 
 
 def upload_rules(function: str, jobs: Sequence[Job | Crawler]) -> Json:
@@ -199,51 +185,3 @@ def schedules(jobs: Sequence[Job | Crawler], kind: str = "job") -> Json:
 def stable_id(name: str) -> str:
     """Doesn't change when other jobs come and go, so an update never points a live rule elsewhere."""
     return hashlib.sha256(name.encode()).hexdigest()[:10]
-
-
-def allow_reading(role: Json, jobs: Sequence[Job | Crawler]) -> None:
-    reads = outermost([prefix for job in jobs for prefix in job.reads])
-    objects = [s3_arn(f"{prefix.bucket}/{literal(prefix.key)}*") for prefix in reads]
-    buckets = [s3_arn(bucket) for bucket in sorted({prefix.bucket for prefix in reads})]
-    statements = [
-        {"Effect": "Allow", "Action": "s3:GetObject", "Resource": objects},
-        {"Effect": "Allow", "Action": "s3:ListBucket", "Resource": buckets},
-    ]
-    sources = {"PolicyName": "sources", "PolicyDocument": {"Version": "2012-10-17", "Statement": statements}}
-    others = [policy for policy in role["Properties"]["Policies"] if policy["PolicyName"] != "sources"]
-    role["Properties"]["Policies"] = [*others, sources] if reads else others
-
-
-def allow_lookups(lake_policy: Json, plan: Plan) -> None:
-    """Every function looks the source tables up when it starts."""
-    tables = {((database or plan.database).lower(), name) for job in plan.jobs for database, name in job.looks_up}
-    if not tables:
-        return
-    names = {f"database/{database}" for database, _ in tables} | {f"table/{db}/{name}" for db, name in tables}
-    arn = "arn:${AWS::Partition}:glue:${AWS::Region}:${AWS::AccountId}:"
-    lake_policy["Properties"]["PolicyDocument"]["Statement"].append(
-        {
-            "Sid": "SourceTables",
-            "Effect": "Allow",
-            "Action": ["glue:GetTable", "glue:GetPartitions"],
-            "Resource": [{"Fn::Sub": arn + name} for name in ["catalog", *sorted(names)]],
-        }
-    )
-
-
-def s3_arn(resource: str) -> Json:
-    return {"Fn::Sub": f"arn:${{AWS::Partition}}:s3:::{resource}"}
-
-
-def literal(key: str) -> str:
-    """IAM reads `${*}` as a plain star, and `${!` keeps Fn::Sub from reading that as a variable."""
-    return re.sub(r"[*?$]", r"${!\g<0>}", key)
-
-
-def narrow_tables(policy: Json, tables: list[str]) -> Json:
-    """Returns the policy's statement about Glue."""
-    choices = [entry["Fn::If"] for entry in policy["PolicyDocument"]["Statement"] if "Fn::If" in entry]
-    statement: Json = next(statement for condition, statement, _ in choices if condition == "UsesGlue")
-    any_table = statement["Resource"].pop()["Fn::Sub"]
-    statement["Resource"].extend({"Fn::Sub": any_table.removesuffix("*") + table} for table in tables)
-    return statement

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from scripts import ROOT, stack
+from scripts import ROOT, policies, stack
 from scripts.plan import Job, Plan, Prefix
 
 from .envelopes import ACCOUNT, sqs
@@ -124,7 +124,7 @@ def test_a_scheduled_job_gets_a_schedule_and_no_rule():
 
 
 def test_a_key_is_no_wildcard_or_variable_in_a_policy():
-    assert stack.literal("a*b?/${c}") == "a${!*}b${!?}/${!$}{c}"
+    assert policies.literal("a*b?/${c}") == "a${!*}b${!?}/${!$}{c}"
 
 
 def test_the_template_and_those_derived_from_it_pass_the_linter(moto, derive, tmp_path):
