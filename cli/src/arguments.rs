@@ -7,12 +7,13 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use inlay_engine::options::{FileFormat, TableFormat};
 use inlay_engine::schema::{FieldPath, Type};
 
+pub const LAKE: &str = "The folder or s3:// prefix that holds the tables";
+
 const EXIT_STATUS: &str = "Exit status: 0 all loaded; 3 loaded, with rejects; 1 an object or the run failed; \
                            2 wrong usage or a bad jobs file.";
 
-/// Turns CSV and JSON into partitioned Parquet tables, exactly once.
 #[derive(Parser)]
-#[command(name = "inlay", version, after_help = EXIT_STATUS)]
+#[command(name = "inlay", version, about, after_help = EXIT_STATUS)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -26,10 +27,10 @@ pub struct Common {
     /// Print JSON instead of a summary
     #[arg(long, global = true)]
     pub json: bool,
-    /// Threads to convert with [default: one for each core]
+    /// Threads to work with [default: one for each core]
     #[arg(long, global = true, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
-    /// Memory to stay within; rows beyond it spill to disk
+    /// Memory for rows; those beyond it spill to disk
     #[arg(long, global = true, value_name = "SIZE", default_value = "256MB", value_parser = memory)]
     pub memory: usize,
     /// Use this Glue database instead of the catalog inside the lake
@@ -41,6 +42,18 @@ pub struct Common {
 pub enum Command {
     /// Load a file, a folder, a glob or an s3:// URL into a table, with no jobs file
     Convert(Convert),
+    /// Write a first jobs file, with comments, from a sample
+    Init(crate::init::Arguments),
+    /// Find the mistakes in a jobs file, and preview a sample after each step; nothing is written
+    Check {
+        /// The jobs file
+        jobs: String,
+        /// A file to run through the jobs whose source it matches, or else through all
+        sample: Option<String>,
+        /// Check only this job
+        #[arg(long, value_name = "NAME")]
+        job: Option<String>,
+    },
     /// Load what is new or changed under each job's source
     Run {
         /// The jobs file
@@ -53,72 +66,87 @@ pub enum Command {
         #[command(flatten)]
         backfill: crate::backfill::Arguments,
     },
-    /// Write a first jobs file, with comments, for a sample
-    Init(crate::init::Arguments),
-    /// Show each job's freshness, counts and failures, or what became of one object
-    Status(crate::status::Arguments),
-    /// Write one HTML page about a lake's jobs, runs, tables, rejects and cost
-    Report(crate::report::Arguments),
-    /// Check a deployment's events, permissions, database, loops and expiry rules, and say how to mend them
-    Doctor(crate::doctor::Arguments),
-    /// Print the script that completes commands in a shell
-    Completions { shell: clap_complete::Shell },
-    /// Find the mistakes in a jobs file, and preview a sample after each step; nothing is written
-    Check {
-        /// The jobs file
-        jobs: String,
-        /// A file to run through the jobs whose source it matches, or else through all
-        sample: Option<String>,
-        /// Check only this job
-        #[arg(long, value_name = "NAME")]
-        job: Option<String>,
-    },
-    /// Print the JSON Schema of the jobs file, for editors
-    Schema,
+    /// Catalog files or database tables where they lie
+    Crawl(crate::crawl::Crawl),
+    /// Turn a Glue Studio job, or the mapping list of a script, into a jobs file
+    Import(Import),
     /// List a lake's tables, or show one's columns and partitions
     Describe {
+        #[arg(help = LAKE)]
         lake: String,
+        /// Show only this table, in full
         table: Option<String>,
         /// Print the statements that make the table in Athena
         #[arg(long)]
         ddl: bool,
     },
-    /// Catalog files where they lie
-    Crawl(crate::crawl::Crawl),
-    /// List, add, drop or repair a table's partitions
-    Partitions(crate::partitions::Partitions),
-    /// Run a SQL query over a lake's tables
-    Query { lake: String, sql: String },
+    /// Run a SQL query over a lake's tables; nothing is written
+    Query {
+        #[arg(help = LAKE)]
+        lake: String,
+        /// One query, such as "select count(*) from trips"
+        sql: String,
+    },
+    /// Show each job's freshness, counts and failures, or what became of one object
+    Status(crate::status::Arguments),
+    /// Write one HTML page about a lake's jobs, runs, tables, rejects and cost
+    Report(crate::report::Arguments),
     /// Show rejected records by reason, and the objects that failed
-    Rejects { lake: String, table: Option<String> },
+    Rejects {
+        #[arg(help = LAKE)]
+        lake: String,
+        /// Only this table
+        table: Option<String>,
+    },
     /// Load again the objects that failed or had rejects, without duplicates
     Replay(Target),
     /// Drop a table and load it again from its sources, unless some are gone
     Rebuild(Target),
     /// Change a column's type, and rewrite the table's files
     Retype {
+        #[arg(help = LAKE)]
         lake: String,
+        /// The table's name
         table: String,
         /// A column, or a path such as vendor.id
         column: FieldPath,
         /// A wider type, or any type that all of a text column's values fit
         r#type: Type,
     },
+    /// List, add, drop or repair a table's partitions
+    Partitions(crate::partitions::Partitions),
     /// Merge an Iceberg table's small files, apply its deletes, and expire its old snapshots
     Compact(crate::compact::Compact),
     /// Make a Hive table an Iceberg table, without copying its files
-    Adopt { lake: String, table: String },
+    Adopt {
+        #[arg(help = LAKE)]
+        lake: String,
+        /// The table's name
+        table: String,
+    },
     /// Remove a table's files, catalog entry, rejects and receipts
-    Drop { lake: String, table: String },
+    Drop {
+        #[arg(help = LAKE)]
+        lake: String,
+        /// The table's name
+        table: String,
+    },
     /// Finish or reload what killed runs have left
-    Sweep { lake: String },
-    /// Turn a Glue Studio job, or the mapping list of a script, into a jobs file
-    Import(Import),
+    Sweep {
+        #[arg(help = LAKE)]
+        lake: String,
+    },
     /// Print, as JSON, the function, triggers and permissions that each job needs on AWS
     Plan {
         /// The jobs file
         jobs: String,
     },
+    /// Check a deployment's events, permissions, database, loops and expiry rules, and say how to mend them
+    Doctor(crate::doctor::Arguments),
+    /// Print the JSON Schema of the jobs file, for editors
+    Schema,
+    /// Print the script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -177,7 +205,7 @@ pub struct Target {
 pub fn print_completions(shell: clap_complete::Shell) -> crate::Status {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), "inlay", &mut script);
-    crate::summary::print(String::from_utf8_lossy(&script).trim_end());
+    crate::output::print(String::from_utf8_lossy(&script).trim_end());
     crate::Status::Done
 }
 

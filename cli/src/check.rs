@@ -11,9 +11,8 @@ use serde_json::{Value, json};
 
 use crate::Status;
 use crate::arguments::Common;
-use crate::load::chosen;
-use crate::summary::{counted, print, print_json, printable};
-use crate::tables::grid;
+use crate::connect::chosen;
+use crate::output::{counted, grid, print, print_json, say};
 
 const WIDEST_VALUE: usize = 40;
 
@@ -105,23 +104,22 @@ fn preview_json(job: &Job, Preview { stages, tables, counts, first_rejects }: &P
 }
 
 fn print_preview(job: &Job, sample: &Object, Preview { stages, tables, counts, first_rejects }: &Preview) {
-    let say = |line: String| print(&printable(&line));
-    say(format!("Job `{}` on {}", job.name, sample.url));
+    say(&format!("Job `{}` on {}", job.name, sample.url));
     for (at, stage) in stages.iter().enumerate() {
         let described: Vec<_> = stage.columns.iter().map(describe).collect();
         let is_same = at > 0 && stages[at - 1].columns.iter().map(describe).eq(described.iter().cloned());
-        say(format!(
+        say(&format!(
             "\n{}: {}{}",
             label(stage),
             counted(stage.rows, "row"),
             if is_same { ", same columns" } else { "" }
         ));
-        described.iter().filter(|_| !is_same).for_each(|column| say(format!("  {column}")));
+        described.iter().filter(|_| !is_same).for_each(|column| say(&format!("  {column}")));
     }
     for (name, table) in tables {
         let keys: Vec<_> = job.partition_by(name).into_iter().flatten().map(|key| key.name).collect();
         let partitions = format!(" in {} by {}", counted(table.partitions as u64, "partition"), keys.join(", "));
-        say(format!(
+        say(&format!(
             "\nTable `{name}`: {}{}",
             counted(table.rows, "row"),
             if keys.is_empty() { "" } else { &partitions }
@@ -130,7 +128,7 @@ fn print_preview(job: &Job, sample: &Object, Preview { stages, tables, counts, f
         let cells = |row: &preview::ShownRow| names.iter().map(|name| shorten(row.get(*name))).collect();
         print(&grid(&names, table.first_rows.iter().map(cells)));
     }
-    say(format!(
+    say(&format!(
         "\n{} read: {} rejected, {} removed by steps",
         counted(counts.rows_in, "record"),
         counts.rows_rejected,
@@ -138,10 +136,10 @@ fn print_preview(job: &Job, sample: &Object, Preview { stages, tables, counts, f
     ));
     for reject in first_rejects {
         let column = reject.column.as_ref().map_or(String::new(), |column| format!(", column `{column}`"));
-        say(format!("  line {}{column}: {}", reject.line, reject.reason));
+        say(&format!("  line {}{column}: {}", reject.line, reject.reason));
     }
-    counts.notices.iter().for_each(|notice| say(format!("notice: {notice}")));
-    counts.tallies.iter().for_each(|(notice, rows)| say(format!("notice: {notice}: {rows}")));
+    counts.notices.iter().for_each(|notice| say(&format!("notice: {notice}")));
+    counts.tallies.iter().for_each(|(notice, rows)| say(&format!("notice: {notice}: {rows}")));
 }
 
 fn describe(column: &Column) -> String {

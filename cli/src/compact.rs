@@ -8,14 +8,14 @@ use inlay_lake::{CompactOptions, Compaction, Result};
 use serde_json::json;
 
 use crate::Status;
-use crate::arguments::Common;
-use crate::summary::{counted, print, print_json, printable};
-use crate::tables::existing_lake;
+use crate::arguments::{Common, LAKE};
+use crate::output::{counted, print, print_json, printable};
 
 #[derive(Args)]
 pub struct Compact {
+    #[arg(help = LAKE)]
     lake: String,
-    /// [default: each of the lake's Iceberg tables]
+    /// Only this table [default: each of the lake's Iceberg tables]
     table: Option<String>,
     /// How long a replaced snapshot stays, such as 30m, 12h or 7d [default: 5d, or 1h beyond the last 100]
     #[arg(long, value_name = "AGE", value_parser = age)]
@@ -26,7 +26,7 @@ pub struct Compact {
 }
 
 pub fn compact(Compact { lake, table, keep, all }: &Compact, common: &Common) -> Result<Status> {
-    let (lake, options) = (existing_lake(lake, common)?, CompactOptions { keep: *keep, all: *all });
+    let (lake, options) = (common.existing_lake(lake)?, CompactOptions { keep: *keep, all: *all });
     let names = table.as_ref().map_or_else(|| lake.iceberg_tables(), |table| Ok(vec![table_name(table)?]))?;
     let reports = names.iter().map(|name| lake.compact(name, options)).collect::<Result<Vec<_>>>()?;
     match (common.json, table) {
@@ -53,7 +53,7 @@ fn summary(report: &Compaction) -> String {
 
 pub fn adopt(place: &str, table: &str, common: &Common) -> Result<Status> {
     let table = table_name(table)?;
-    let report = existing_lake(place, common)?.adopt(&table)?;
+    let report = common.existing_lake(place)?.adopt(&table)?;
     if common.json {
         print_json(&json!({"table": table, "files": report.files, "rows": report.rows_out, "notices": report.notices}));
         return Ok(Status::Done);

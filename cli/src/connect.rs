@@ -1,7 +1,11 @@
-//! Opens the lake that the command line names.
+//! Opens the lake and the jobs that the command line names.
+
+use std::path::Path;
+use std::sync::Arc;
 
 use inlay_lake::job::resolve_folder;
-use inlay_lake::{Jobs, Lake, Options, Result};
+use inlay_lake::store::is_local;
+use inlay_lake::{Error, Job, Jobs, Lake, Options, Result};
 
 use crate::arguments::Common;
 use crate::progress::ProgressBar;
@@ -10,6 +14,24 @@ impl Common {
     /// `place` is as the user typed it.
     pub fn lake(&self, place: &str) -> Result<Lake> {
         self.connect(&resolve_folder("", place)?, None)
+    }
+
+    /// A mistyped path would otherwise pass for a lake with nothing in it.
+    pub fn existing_lake(&self, place: &str) -> Result<Lake> {
+        let lake = self.lake(place)?;
+        if is_local(&lake.url) && !Path::new(&lake.url).is_dir() {
+            return Err(Error::Usage(format!("there is no lake at {place}")));
+        }
+        Ok(lake)
+    }
+
+    /// The lake, and the jobs if a jobs file was given.
+    pub fn jobs_or_lake(&self, place: &str) -> Result<(Lake, Vec<Arc<Job>>)> {
+        if is_jobs_file(place) {
+            self.jobs(place).map(|(jobs, lake)| (lake, jobs.all().to_vec()))
+        } else {
+            Ok((self.existing_lake(place)?, Vec::new()))
+        }
     }
 
     pub fn jobs(&self, file: &str) -> Result<(Jobs, Lake)> {
@@ -29,5 +51,18 @@ impl Common {
             ..Options::default()
         };
         Ok(Lake::new(url, store, catalog, options))
+    }
+}
+
+pub fn is_jobs_file(place: &str) -> bool {
+    [".yaml", ".yml"].iter().any(|ending| place.ends_with(ending)) || Path::new(place).is_file()
+}
+
+pub fn chosen(jobs: &Jobs, name: Option<&str>, table: Option<&str>) -> Result<Vec<Arc<Job>>> {
+    let mut chosen = name.map_or_else(|| Ok(jobs.all().to_vec()), |name| jobs.named(name).map(|job| vec![job]))?;
+    chosen.retain(|job| table.is_none_or(|table| job.table == table));
+    match table {
+        Some(table) if chosen.is_empty() => Err(Error::Usage(format!("no job in the file loads table `{table}`"))),
+        _ => Ok(chosen),
     }
 }

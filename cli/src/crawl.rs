@@ -1,6 +1,5 @@
 //! `inlay crawl`.
 
-use std::io::Write;
 use std::num::{NonZeroU8, NonZeroUsize};
 
 use bytesize::ByteSize;
@@ -13,9 +12,8 @@ use serde_json::{Map, json};
 
 use crate::Status;
 use crate::arguments::Common;
-use crate::import::yaml;
-use crate::summary::{counted, print, print_json, printable};
-use crate::tables::grid;
+use crate::output::{counted, grid, print, print_json, say};
+use crate::yaml;
 
 const MOST_LEFT_OUT_SHOWN: usize = 20;
 
@@ -181,7 +179,7 @@ fn summarise(report: &CrawlReport, is_dry: bool) {
     }
     lines.extend(report.notices.iter().map(|notice| format!("notice: {notice}")));
     lines.extend(is_dry.then(|| "This was a dry run, so nothing was written".to_owned()));
-    lines.iter().for_each(|line| print(&printable(line)));
+    lines.iter().for_each(|line| say(line));
 }
 
 fn emit_jobs(file: &str, report: &CrawlReport, lake: &Lake) -> Result<()> {
@@ -196,7 +194,5 @@ fn emit_jobs(file: &str, report: &CrawlReport, lake: &Lake) -> Result<()> {
     document.insert("lake".into(), lake.url.clone().into());
     document.extend(lake.catalog.database().map(|database| ("database".into(), database.into())));
     document.insert("jobs".into(), jobs.into());
-    let written =
-        std::fs::File::create_new(file).and_then(|mut file| file.write_all(yaml::document(&document).as_bytes()));
-    written.map_err(|error| Error::Permanent(format!("could not write {file}: {error}")))
+    yaml::write_new(file, &yaml::document(&document))
 }

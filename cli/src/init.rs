@@ -2,11 +2,9 @@
 //!
 //! In the file, `# ` starts a remark, and a `#` with no space after it starts a setting that is ready to switch on.
 
-use std::path::Path;
-
 use clap::Args;
 use inlay_engine::schema::{Column, Type};
-use inlay_lake::job::{Pattern, resolve_folder, resolve_source, table_name, table_name_for};
+use inlay_lake::job::{Pattern, resolve_file, resolve_source, table_name, table_name_for};
 use inlay_lake::store::is_local;
 use inlay_lake::{Error, Jobs, Result};
 use inlay_transform::preview::{Preview, preview};
@@ -14,9 +12,8 @@ use inlay_transform::preview::{Preview, preview};
 use crate::Status;
 use crate::arguments::Common;
 use crate::check::find_sample;
-use crate::import::write_new;
-use crate::import::yaml::{comment, scalar};
-use crate::summary::{counted, print, print_json, printable};
+use crate::output::{counted, print_json, say};
+use crate::yaml::{comment, scalar, write_new};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -35,11 +32,10 @@ pub struct Arguments {
 
 pub fn init(arguments: &Arguments, common: &Common) -> Result<Status> {
     let output = &arguments.output;
-    let base = resolve_folder("", output.rsplit_once('/').map_or("", |(folder, _)| &output[..=folder.len()]))?;
+    let (base, own_url) = resolve_file(output)?;
     let lake = common.lake(&arguments.lake)?;
     let source = resolve_source("", &arguments.sample)?;
     let table = arguments.table.as_deref().map_or_else(|| table_name_for(&source), table_name)?;
-    let own_url = format!("{base}{}", Path::new(output).file_name().unwrap_or_default().display());
     let head = head(&lake.url, common.database.as_deref(), &table, &source, [&base, &own_url])?;
     let jobs = Jobs::parse(&head, &base)?;
     let job = jobs.named(&table)?;
@@ -55,8 +51,8 @@ pub fn init(arguments: &Arguments, common: &Common) -> Result<Status> {
     } else {
         let found = [(columns(&previewed).len() as u64, "column"), (previewed.counts.rows_in, "record")];
         let [columns, records] = found.map(|(count, noun)| counted(count, noun));
-        print(&printable(&format!("Wrote {output}: table `{table}`, with {columns} from a sample of {records}")));
-        print(&printable(&format!("Next: `inlay run {output}`")));
+        say(&format!("Wrote {output}: table `{table}`, with {columns} from a sample of {records}"));
+        say(&format!("Next: `inlay run {output}`"));
     }
     Ok(Status::Done)
 }

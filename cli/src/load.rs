@@ -6,10 +6,11 @@ use std::sync::Arc;
 use inlay_engine::options::WriteOptions;
 use inlay_engine::partition::PartitionKey;
 use inlay_lake::job::{JobSpec, Sources, resolve_source, table_name, table_name_for};
-use inlay_lake::{Error, Job, Jobs, Lake, Report, Result};
+use inlay_lake::{Error, Job, Lake, Report, Result};
 
 use crate::Status;
 use crate::arguments::{Common, Convert, Target};
+use crate::connect::{chosen, is_jobs_file};
 use crate::summary::conclude;
 
 pub fn convert(arguments: &Convert, common: &Common) -> Result<Status> {
@@ -89,17 +90,4 @@ fn open_target(target: &Target, common: &Common) -> Result<(Lake, Vec<Arc<Job>>,
     let mut tables = table.map_or_else(|| lake.tables_with_ledger(), |table| Ok(vec![table]))?;
     tables.retain(|table| jobs.is_empty() || jobs.iter().any(|job| job.table == *table));
     Ok((lake, jobs, tables.into_iter().collect()))
-}
-
-pub fn is_jobs_file(place: &str) -> bool {
-    [".yaml", ".yml"].iter().any(|ending| place.ends_with(ending)) || std::path::Path::new(place).is_file()
-}
-
-pub fn chosen(jobs: &Jobs, name: Option<&str>, table: Option<&str>) -> Result<Vec<Arc<Job>>> {
-    let mut chosen = name.map_or_else(|| Ok(jobs.all().to_vec()), |name| jobs.named(name).map(|job| vec![job]))?;
-    chosen.retain(|job| table.is_none_or(|table| job.table == table));
-    match table {
-        Some(table) if chosen.is_empty() => Err(Error::Usage(format!("no job in the file loads table `{table}`"))),
-        _ => Ok(chosen),
-    }
 }

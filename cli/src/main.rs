@@ -6,12 +6,13 @@ mod check;
 mod compact;
 mod connect;
 mod crawl;
-mod deploy;
 mod doctor;
 mod import;
 mod init;
 mod load;
+mod output;
 mod partitions;
+mod plan;
 mod progress;
 mod query;
 mod report;
@@ -20,6 +21,7 @@ mod status;
 mod summary;
 mod tables;
 mod watch;
+mod yaml;
 
 use std::process::ExitCode;
 
@@ -43,9 +45,9 @@ enum Status {
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let status = dispatch(&arguments).unwrap_or_else(|error| {
-        eprintln!("error: {}", summary::printable(&error.to_string()));
+        eprintln!("error: {}", output::printable(&error.to_string()));
         if arguments.common.json {
-            summary::print(
+            output::print(
                 &serde_json::json!({"error": error.to_string(), "retryable": error.is_retryable()}).to_string(),
             );
         }
@@ -71,7 +73,7 @@ fn dispatch(Arguments { command, common }: &Arguments) -> Result<Status> {
         Command::Replay(target) => load::replay(target, common),
         Command::Rebuild(target) => load::rebuild(target, common),
         Command::Sweep { lake } => load::sweep(lake, common),
-        Command::Plan { jobs } => deploy::plan(jobs),
+        Command::Plan { jobs } => plan::plan(jobs),
         Command::Import(import) => import::import(import, common),
         Command::Crawl(crawl) => crawl::crawl(crawl, common),
         Command::Partitions(partitions) => partitions::partitions(partitions, common),

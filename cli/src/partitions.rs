@@ -7,16 +7,17 @@ use inlay_lake::{Lake, Result};
 use serde_json::json;
 
 use crate::Status;
-use crate::arguments::Common;
-use crate::summary::{counted, print, print_json, printable};
-use crate::tables::{existing_lake, grid};
+use crate::arguments::{Common, LAKE};
+use crate::output::{counted, grid, print_json, say};
 
 #[derive(Args)]
 #[command(subcommand_precedence_over_arg = true)]
 pub struct Partitions {
+    #[arg(help = LAKE)]
     lake: String,
+    /// The table's name
     table: String,
-    /// Only the partitions where this is true, such as "year = '2026' and month between 1 and 3"
+    /// List or drop only the partitions where this is true, such as "year = '2026' and month between 1 and 3"
     #[arg(long = "where", value_name = "EXPRESSION", global = true)]
     condition: Option<String>,
     #[command(subcommand)]
@@ -49,7 +50,7 @@ enum Action {
 }
 
 pub fn partitions(command: &Partitions, common: &Common) -> Result<Status> {
-    let lake = existing_lake(&command.lake, common)?;
+    let lake = common.existing_lake(&command.lake)?;
     let table = lake.partitioned_table(&table_name(&command.table)?)?;
     let condition = command.condition.as_deref();
     let count = |partitions: usize| counted(partitions as u64, "partition");
@@ -91,7 +92,7 @@ pub fn partitions(command: &Partitions, common: &Common) -> Result<Status> {
     if common.json {
         print_json(&answer);
     } else {
-        print(&printable(&text));
+        say(&text);
     }
     Ok(Status::Done)
 }

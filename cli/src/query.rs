@@ -7,14 +7,13 @@ use inlay_transform::query::Answer;
 
 use crate::Status;
 use crate::arguments::Common;
-use crate::summary::{counted, print};
-use crate::tables::{existing_lake, grid};
+use crate::output::{counted, grid, print};
 
 /// Aligning a column takes all of its values at once.
 const MOST_ROWS_SHOWN: usize = 1000;
 
 pub fn query(place: &str, sql: &str, common: &Common) -> Result<Status> {
-    let answer = inlay_transform::query::query(&existing_lake(place, common)?, sql)?;
+    let answer = inlay_transform::query::query(&common.existing_lake(place)?, sql)?;
     if common.json { print_lines(answer) } else { print_grid(answer) }
 }
 

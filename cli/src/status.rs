@@ -13,9 +13,7 @@ use serde_json::{Value, json};
 
 use crate::Status;
 use crate::arguments::Common;
-use crate::load::is_jobs_file;
-use crate::summary::{counted, print, print_json, printable};
-use crate::tables::{existing_lake, grid};
+use crate::output::{counted, grid, print, print_json, say};
 
 const MOST_SHOWN: usize = 5;
 
@@ -31,15 +29,6 @@ pub struct Arguments {
     batches: NonZeroUsize,
 }
 
-/// The lake, and the jobs if a jobs file was given.
-pub fn open(place: &str, common: &Common) -> Result<(Lake, Vec<Arc<Job>>)> {
-    if is_jobs_file(place) {
-        common.jobs(place).map(|(jobs, lake)| (lake, jobs.all().to_vec()))
-    } else {
-        Ok((existing_lake(place, common)?, Vec::new()))
-    }
-}
-
 pub fn histories(lake: &Lake, jobs: &[Arc<Job>], batches: NonZeroUsize) -> Result<Vec<JobHistory>> {
     let mut histories = lake.history(jobs, batches.get())?;
     inlay_databases::add_failures(lake, !jobs.is_empty(), &mut histories)?;
@@ -47,7 +36,7 @@ pub fn histories(lake: &Lake, jobs: &[Arc<Job>], batches: NonZeroUsize) -> Resul
 }
 
 pub fn status(arguments: &Arguments, common: &Common) -> Result<Status> {
-    let (lake, jobs) = open(&arguments.place, common)?;
+    let (lake, jobs) = common.jobs_or_lake(&arguments.place)?;
     if let Some(object) = &arguments.object {
         return print_fate(&lake, &jobs, object, common).map(|()| Status::Done);
     }
@@ -55,7 +44,7 @@ pub fn status(arguments: &Arguments, common: &Common) -> Result<Status> {
     if common.json {
         print_json(&json!({"lake": lake.url, "jobs": histories.iter().map(job_json).collect::<Value>()}));
     } else if histories.is_empty() {
-        print(&printable(&format!("Nothing has been loaded into {}", lake.url)));
+        say(&format!("Nothing has been loaded into {}", lake.url));
     } else {
         print_jobs(&histories, arguments.batches.get());
     }
@@ -136,7 +125,7 @@ fn print_jobs(histories: &[JobHistory], most: usize) {
             lines.push(format!("only its table's newest {most} batches were read; --batches reads more"));
         }
         if !lines.is_empty() {
-            print(&printable(&format!("\n{}:\n  {}", history.name, lines.join("\n  "))));
+            say(&format!("\n{}:\n  {}", history.name, lines.join("\n  ")));
         }
     }
 }
@@ -153,8 +142,8 @@ fn print_fate(lake: &Lake, jobs: &[Arc<Job>], object: &str, common: &Common) -> 
         print_json(&json!({"source": url, "exists": current.is_some(), "tables": fates}));
         return Ok(());
     }
-    print(&printable(&format!("{url}{}", if current.is_some() { "" } else { " (no such object now)" })));
-    fates.iter().for_each(|fate| print(&printable(&explain(fate).join("\n    "))));
+    say(&format!("{url}{}", if current.is_some() { "" } else { " (no such object now)" }));
+    fates.iter().for_each(|fate| say(&explain(fate).join("\n    ")));
     if fates.is_empty() {
         print(match (current, jobs) {
             (None, _) => "  No table has seen it. Check its spelling.",

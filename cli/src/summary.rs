@@ -1,36 +1,14 @@
 //! Prints what a run did, for people or for programs.
 
-use std::io::Write;
-
 use bytesize::ByteSize;
 use indicatif::HumanCount;
 use inlay_lake::{Lake, Report};
-use serde::Serialize;
 
 use crate::Status;
 use crate::arguments::Common;
+use crate::output::{counted, print_json, printable, say};
 
 const MOST_FAILURES_SHOWN: usize = 20;
-
-/// A reader that has gone, such as `head`, is no error.
-pub fn print(text: &str) {
-    writeln!(std::io::stdout(), "{text}").ok();
-}
-
-pub fn print_json(value: &impl Serialize) {
-    print(&serde_json::to_string(value).unwrap_or_default());
-}
-
-/// Keeps users' text from steering the terminal.
-pub fn printable(text: &str) -> String {
-    text.chars()
-        .map(|c| if c.is_control() && c != '\n' { c.escape_default().collect() } else { String::from(c) })
-        .collect()
-}
-
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
-}
 
 pub fn conclude(report: Report, lake: Lake, common: &Common) -> Status {
     let url = lake.url.clone();
@@ -42,7 +20,7 @@ pub fn tell(report: &Report, lake: &str, common: &Common) -> Status {
     if common.json {
         print_json(report);
     } else {
-        summary(report, lake).iter().for_each(|line| print(&printable(line)));
+        summary(report, lake).iter().for_each(|line| say(line));
     }
     for failure in report.failures.iter().take(MOST_FAILURES_SHOWN) {
         let advice = if failure.retryable { " (running again may help)" } else { "" };

@@ -1,36 +1,21 @@
 //! The commands that show or change a table without loading it.
 
-use comfy_table::{Table, presets};
 use inlay_engine::schema::{FieldPath, Type};
 use inlay_lake::admin::Rejects;
 use inlay_lake::job::table_name;
-use inlay_lake::{Error, Lake, Result};
+use inlay_lake::{Error, Result};
 use serde_json::{Value, json};
 
 use crate::Status;
 use crate::arguments::Common;
-use crate::summary::{conclude, counted, print, print_json, printable};
+use crate::output::{counted, grid, print, print_json, printable, say};
+use crate::summary::conclude;
 
 const PARTITIONS_SHOWN: usize = 10;
 const LONGEST_EXAMPLE: usize = 200;
 
-/// Rows in aligned columns.
-pub fn grid(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let rows = rows.into_iter().map(|row| row.iter().map(|cell| printable(cell)).collect::<Vec<_>>());
-    Table::new().load_preset(presets::NOTHING).set_header(header).add_rows(rows).trim_fmt()
-}
-
-/// A mistyped path would otherwise pass for a lake with nothing in it.
-pub fn existing_lake(place: &str, common: &Common) -> Result<Lake> {
-    let lake = common.lake(place)?;
-    if inlay_lake::store::is_local(&lake.url) && !std::path::Path::new(&lake.url).is_dir() {
-        return Err(Error::Usage(format!("there is no lake at {place}")));
-    }
-    Ok(lake)
-}
-
 pub fn describe(place: &str, table: Option<&str>, common: &Common) -> Result<Status> {
-    let lake = existing_lake(place, common)?;
+    let lake = common.existing_lake(place)?;
     match table {
         Some(table) if common.json => print_json(&lake.describe(&table_name(table)?)?),
         Some(table) => print_table(&lake.describe(&table_name(table)?)?),
@@ -55,7 +40,7 @@ pub fn describe(place: &str, table: Option<&str>, common: &Common) -> Result<Sta
 }
 
 pub fn ddl(place: &str, table: Option<&str>, common: &Common) -> Result<Status> {
-    let lake = existing_lake(place, common)?;
+    let lake = common.existing_lake(place)?;
     let names = table.map_or_else(|| lake.catalog.table_names(), |table| Ok(vec![table_name(table)?]))?;
     let mut statements = Vec::new();
     for outcome in lake.store.each(names, |name| lake.ddl(&name)) {
@@ -67,7 +52,7 @@ pub fn ddl(place: &str, table: Option<&str>, common: &Common) -> Result<Status> 
     if common.json {
         print_json(&json!({"statements": statements}));
     } else {
-        print(&printable(&statements.join("\n\n")));
+        say(&statements.join("\n\n"));
     }
     Ok(Status::Done)
 }
@@ -83,7 +68,7 @@ fn text(value: &Value) -> String {
 fn print_table(described: &Value) {
     let (table, partitions) = (&described["Table"], list(&described["Partitions"]));
     let location = text(&table["StorageDescriptor"]["Location"]);
-    print(&printable(&format!("Table {} at {location}\n", text(&table["Name"]))));
+    say(&format!("Table {} at {location}\n", text(&table["Name"])));
     let rows = |columns: &Value, role: &str| {
         list(columns)
             .iter()
@@ -111,10 +96,7 @@ fn print_table(described: &Value) {
         print(&format!("\n{}", counted(partitions.len() as u64, "partition")));
     }
     for partition in partitions.iter().take(PARTITIONS_SHOWN) {
-        print(&printable(&format!(
-            " {}",
-            text(&partition["StorageDescriptor"]["Location"]).trim_start_matches(&location)
-        )));
+        say(&format!(" {}", text(&partition["StorageDescriptor"]["Location"]).trim_start_matches(&location)));
     }
     if partitions.len() > PARTITIONS_SHOWN {
         print(" ... --json lists them all");
@@ -122,7 +104,7 @@ fn print_table(described: &Value) {
 }
 
 pub fn rejects(place: &str, table: Option<&str>, common: &Common) -> Result<Status> {
-    let lake = existing_lake(place, common)?;
+    let lake = common.existing_lake(place)?;
     let tables = table.map_or_else(|| lake.tables_with_ledger(), |table| Ok(vec![table_name(table)?]))?;
     let all = tables.iter().map(|table| lake.rejects(table)).collect::<Result<Vec<_>>>()?;
     match (common.json, table) {
@@ -139,32 +121,27 @@ fn print_rejects(rejects: &Rejects) {
     print(&format!("{}: {rows}, {objects}", rejects.table));
     for group in &rejects.groups {
         let column = group.column.as_ref().map_or(String::new(), |column| format!("column `{column}`: "));
-        print(&printable(&format!("\n  {}: {column}{}", counted(group.count, "record"), group.reason)));
+        say(&format!("\n  {}: {column}{}", counted(group.count, "record"), group.reason));
         for example in &group.examples {
             let record: String =
                 example.reject.record.iter().flat_map(|record| record.chars()).take(LONGEST_EXAMPLE).collect();
-            print(&printable(&format!(
-                "    {}:{}  {}",
-                example.source,
-                example.reject.line,
-                record.replace('\n', "\\n")
-            )));
+            say(&format!("    {}:{}  {}", example.source, example.reject.line, record.replace('\n', "\\n")));
         }
     }
     for failure in &rejects.failures {
-        print(&printable(&format!("\n  failed: {}: {}", failure.source, failure.message)));
+        say(&format!("\n  failed: {}: {}", failure.source, failure.message));
     }
 }
 
 pub fn retype(place: &str, table: &str, column: &FieldPath, ty: &Type, common: &Common) -> Result<Status> {
-    let lake = existing_lake(place, common)?;
+    let lake = common.existing_lake(place)?;
     let mut report = lake.retype(&table_name(table)?, column, ty)?;
     report.notice(format!("column `{column}` is now {ty}; `inlay replay` loads the records that it had rejected"));
     Ok(conclude(report, lake, common))
 }
 
 pub fn drop(place: &str, table: &str, common: &Common) -> Result<Status> {
-    let dropped = existing_lake(place, common)?.drop_table(&table_name(table)?)?;
+    let dropped = common.existing_lake(place)?.drop_table(&table_name(table)?)?;
     if common.json {
         print_json(&json!({"dropped": dropped}));
     } else {

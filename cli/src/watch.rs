@@ -16,7 +16,8 @@ use notify::{Event, EventKind, RecursiveMode, Watcher};
 
 use crate::Status;
 use crate::arguments::Common;
-use crate::summary::{printable, tell};
+use crate::output::printable;
+use crate::summary::tell;
 
 const TICK: Duration = Duration::from_millis(250);
 /// Between listings when nothing is heard, as on a network file system. What may succeed later is tried again then.

@@ -9,7 +9,7 @@ use inlay_aws::{CONFIG, block_on, refused};
 use inlay_lake::{Error, Result};
 use serde_json::Value;
 
-use crate::summary::{counted, printable};
+use crate::output::{counted, printable};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 

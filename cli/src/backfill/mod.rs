@@ -6,13 +6,14 @@ mod results;
 use std::num::NonZeroU16;
 
 use clap::Args;
+use inlay_lake::job::resolve_file;
 use inlay_lake::{Error, Job, Lake, Report, Result};
 use serde_json::json;
 
 use self::machine::Machine;
 use crate::Status;
 use crate::arguments::Common;
-use crate::load::chosen;
+use crate::connect::chosen;
 use crate::stack::Stack;
 use crate::summary::conclude;
 
@@ -74,9 +75,8 @@ pub fn run(file: &str, only: Option<&str>, arguments: &Arguments, common: &Commo
 
 fn is_deployed(lake: &Lake, file: &str, stack: &Stack) -> Result<bool> {
     let Some(deployed) = stack.output("Jobs") else { return Ok(false) };
-    let (folder, name) = file.split_at(file.rfind('/').map_or(0, |slash| slash + 1));
     let contents = |url: &str| Ok::<_, Error>(lake.store.get(url)?.map(|(contents, _)| contents));
-    Ok(contents(deployed)? == contents(&(inlay_lake::job::resolve_folder("", folder)? + name))?)
+    Ok(contents(deployed)? == contents(&resolve_file(file)?.1)?)
 }
 
 fn outermost_prefixes(job: &Job) -> Vec<String> {

@@ -12,17 +12,17 @@ use serde::Serialize;
 use self::setup::Setup;
 use crate::Status;
 use crate::arguments::Common;
-use crate::load::is_jobs_file;
+use crate::connect::is_jobs_file;
+use crate::output::{counted, print, print_json, say};
 use crate::stack::Stack;
-use crate::summary::{counted, print, print_json, printable};
 
 #[derive(Args)]
 #[command(after_help = "Exit status: 0 no problem was found; 1 some were; 2 wrong usage or a bad jobs file.")]
 pub struct Arguments {
     /// The jobs file [default: what the stack was deployed with]
     jobs: Option<String>,
-    /// The name of the deployed stack
-    #[arg(long, default_value = "inlay")]
+    /// The stack that `make deploy` made
+    #[arg(long, value_name = "NAME", default_value = "inlay")]
     stack: String,
 }
 
@@ -121,8 +121,8 @@ fn conclude(findings: &[Finding], common: &Common) -> Status {
     } else {
         for Finding { check, level, message, mend } in findings {
             let level = ["ok", "warning", "PROBLEM"][*level as usize];
-            print(&printable(&format!("{level:8} {check:12} {message}")));
-            mend.iter().for_each(|mend| print(&printable(&format!("{:21} To mend: {mend}", ""))));
+            say(&format!("{level:8} {check:12} {message}"));
+            mend.iter().for_each(|mend| say(&format!("{:21} To mend: {mend}", "")));
         }
         print(&format!(
             "\n{}, {}",

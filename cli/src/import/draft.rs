@@ -7,7 +7,7 @@ use inlay_lake::job::Step;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::yaml;
+use crate::yaml;
 
 /// Neither a key nor a step that a jobs file may hold, so a file with it can't run.
 const MARK: &str = "untranslated";

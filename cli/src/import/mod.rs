@@ -5,16 +5,16 @@ mod script;
 mod spark;
 mod studio;
 mod tokens;
-pub mod yaml;
 
-use std::io::{ErrorKind, Read, Write};
+use std::io::Read;
 
 use inlay_lake::{Error, Result};
 
 use self::draft::{Draft, Remark};
 use crate::Status;
 use crate::arguments::{Common, Import};
-use crate::summary::{print, print_json, printable};
+use crate::output::{print, print_json, printable};
+use crate::yaml::write_new;
 
 /// Far more than any job's definition, so that a data file named by mistake isn't read whole.
 const LONGEST_INPUT: u64 = 8 << 20;
@@ -64,14 +64,4 @@ fn read(origin: &str, input: std::io::Result<impl Read>) -> Result<(String, Stri
     }
     let text = String::from_utf8(bytes).map_err(|_| Error::Usage(format!("{origin} must be UTF-8")))?;
     Ok((origin.to_owned(), text))
-}
-
-/// An earlier file may have been finished by hand since.
-pub fn write_new(path: &str, text: &str) -> Result<()> {
-    std::fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| {
-        match error.kind() {
-            ErrorKind::AlreadyExists => Error::Usage(format!("{path} exists; remove it, or give another --output")),
-            _ => Error::Permanent(format!("could not write {path}: {error}")),
-        }
-    })
 }

@@ -18,7 +18,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use self::parts::{badge, dollars, grid, number, size, text, tile};
 use crate::arguments::Common;
-use crate::summary::{print, print_json, printable};
+use crate::output::{print_json, say};
 use crate::{Status, status};
 
 /// A second guard, after escaping.
@@ -41,7 +41,7 @@ pub fn report(arguments: &Arguments, common: &Common) -> Result<Status> {
     if [".yaml", ".yml"].iter().any(|ending| arguments.output.ends_with(ending)) {
         return Err(Error::Usage(format!("--output names the page to write, and {} is a jobs file", arguments.output)));
     }
-    let (lake, jobs) = status::open(&arguments.place, common)?;
+    let (lake, jobs) = common.jobs_or_lake(&arguments.place)?;
     let histories = status::histories(&lake, &jobs, arguments.batches)?;
     let mut names = std::collections::BTreeSet::new();
     names.extend(histories.iter().flat_map(|history| history.tables.iter().chain([&history.table])));
@@ -52,7 +52,7 @@ pub fn report(arguments: &Arguments, common: &Common) -> Result<Status> {
     if common.json {
         print_json(&serde_json::json!({"report": output}));
     } else {
-        print(&printable(&format!("Wrote {output}")));
+        say(&format!("Wrote {output}"));
     }
     Ok(Status::Done)
 }

@@ -4,7 +4,7 @@ use bytesize::ByteSize;
 use indicatif::HumanCount;
 use maud::{Markup, html};
 
-use crate::summary::printable;
+use crate::output::printable;
 
 const LONGEST_TEXT: usize = 400;
 

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::steps::ShortOr;
-use super::{Pattern, Sources, TableSource, check_schedule, resolve_source, table_name};
+use super::validate::check_schedule;
+use super::{Pattern, Sources, TableSource, resolve_source, table_name};
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]

@@ -13,7 +13,8 @@ use super::databases::without_passwords;
 use super::pattern::is_ignored;
 use super::steps::ShortOr;
 use super::{
-    Crawler, CrawlerSpec, Job, JobSpec, Pattern, Sources, chain, resolve_folder, resolve_source, steps, table_name,
+    Crawler, CrawlerSpec, Job, JobSpec, Pattern, Sources, chain, resolve_file, resolve_folder, resolve_source, steps,
+    table_name,
 };
 use crate::store::Store;
 use crate::{Error, Lake, Result};
@@ -61,11 +62,9 @@ pub struct Jobs {
 
 impl Jobs {
     pub fn load(store: &dyn Store, url_or_path: &str) -> Result<Self> {
-        let (folder, name) = url_or_path.split_at(url_or_path.rfind('/').map_or(0, |slash| slash + 1));
-        let base = resolve_folder("", folder)?;
-        let (bytes, _) = store
-            .get(&format!("{base}{name}"))?
-            .ok_or_else(|| Error::Usage(format!("there is no jobs file at {url_or_path}")))?;
+        let (base, url) = resolve_file(url_or_path)?;
+        let (bytes, _) =
+            store.get(&url)?.ok_or_else(|| Error::Usage(format!("there is no jobs file at {url_or_path}")))?;
         let text = std::str::from_utf8(&bytes).map_err(|_| Error::Usage(format!("{url_or_path} must be UTF-8")))?;
         Self::parse(text, &base).map_err(|error| Error::Usage(format!("{url_or_path}: {error}")))
     }

@@ -19,6 +19,13 @@ pub fn resolve_folder(base: &str, place: &str) -> Result<String> {
     Ok(format!("{}/", resolve(base, place)?.trim_end_matches('/')))
 }
 
+/// The URLs of a file's folder and of the file itself, which needn't exist.
+pub fn resolve_file(place: &str) -> Result<(String, String)> {
+    let (folder, name) = place.split_at(place.rfind('/').map_or(0, |slash| slash + 1));
+    let folder = resolve_folder("", folder)?;
+    Ok((folder.clone(), folder + name))
+}
+
 /// A source's pattern, with its literal folder made absolute and canonical.
 pub fn resolve_source(base: &str, source: &str) -> Result<String> {
     if source.contains("://") && !source.starts_with("s3://") {

@@ -4,7 +4,8 @@ use inlay_lake::job::{Crawler, OnGone};
 use inlay_lake::{Error, Job, Jobs, Lake, Options, Result};
 use serde::Serialize;
 
-use crate::{Status, summary};
+use crate::Status;
+use crate::output::print_json;
 
 #[derive(Serialize)]
 struct Plan<'a> {
@@ -57,13 +58,7 @@ pub fn plan(file: &str) -> Result<Status> {
     let plans = jobs.all().iter().map(|job| plan_job(job)).collect::<Result<_>>()?;
     let compacts = jobs.all().iter().flat_map(|job| job.iceberg_tables()).collect();
     jobs.all().iter().try_for_each(|job| check_can_follow(job, &jobs))?;
-    summary::print_json(&Plan {
-        lake: &jobs.lake,
-        database: jobs.database.as_deref(),
-        jobs: plans,
-        crawlers,
-        compacts,
-    });
+    print_json(&Plan { lake: &jobs.lake, database: jobs.database.as_deref(), jobs: plans, crawlers, compacts });
     Ok(Status::Done)
 }
 

@@ -1,5 +1,8 @@
 //! Writes YAML laid out for a person to edit, in which any text reads back as the same text.
 
+use std::io::{ErrorKind, Write};
+
+use inlay_lake::{Error, Result};
 use serde_json::{Map, Value};
 
 /// A longer list or mapping takes a line for each item.
@@ -88,4 +91,14 @@ pub fn scalar(text: &str) -> String {
 
 fn is_printable(c: char) -> bool {
     !c.is_control() && !matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}
+
+/// An earlier file may have been finished by hand since.
+pub fn write_new(path: &str, text: &str) -> Result<()> {
+    std::fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| {
+        match error.kind() {
+            ErrorKind::AlreadyExists => Error::Usage(format!("{path} exists; remove it, or give another name")),
+            _ => Error::Permanent(format!("could not write {path}: {error}")),
+        }
+    })
 }
