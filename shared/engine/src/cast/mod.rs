@@ -35,7 +35,7 @@ pub fn parse(array: &ArrayRef, column: &mut Column, rules: &Rules) -> Result<(Ar
         }
     });
     let mut reader = Reader::new(strings.value_data(), rules);
-    let parsed = reader.within(column, |reader, column| reader.leaf(column, cells))?;
+    let parsed = reader.within(column, |reader, column| reader.leaf(column, &Vec::from_iter(cells)))?;
     let bad_row = |misfit: crate::value::Misfit| BadRow {
         row: offsets.partition_point(|&offset| offset as usize <= misfit.at) - 1,
         column: misfit.column,

@@ -97,12 +97,14 @@ fn agrees(cell: &[u8], key: &str) -> bool {
 }
 
 fn read_constant(value: &str, column: &mut Column, rows: usize, outer: &Reader) -> Result<ArrayRef> {
-    let mut reader = outer.inner(value.as_bytes());
+    // The fast loops read past a value's end.
+    let padded = [value.as_bytes(), &[0; 128]].concat();
+    let mut reader = outer.inner(&padded);
     let array = reader.within(column, |reader, column| {
         if column.ty == Type::Provisional(Blank::Nulls) && column.rule != Rule::Declared {
             column.ty = Type::String;
         }
-        reader.leaf(column, std::iter::repeat_n(Cell::new(0, value.len(), Kind::Bare), rows))
+        reader.leaf(column, &vec![Cell::new(0, value.len(), Kind::Bare); rows])
     })?;
     match reader.misfits.first() {
         Some(misfit) => Err(Error::BadObject(format!("`{}` in its key is {}", column.name, misfit.reason))),

@@ -1,11 +1,12 @@
-//! Finds bytes sixteen at a time, with whatever vectors every CPU of the architecture has.
+//! Finds bytes many at a time, with the widest vectors that the CPU has.
 
-use fearless_simd::{Level, dispatch, prelude::*, u8x64};
-use wide::u8x16;
+use fearless_simd::{Level, dispatch, prelude::*, u8x32, u8x64};
 
 #[inline(always)]
-pub(super) fn load(text: &[u8], at: usize) -> Option<u8x16> {
-    Some(u8x16::from_array(text.get(at..at + 16)?.try_into().ok()?))
+pub(super) fn load<S: Simd>(simd: S, text: &[u8], at: usize) -> Option<u8x32<S>> {
+    // Positions fit in 32 bits, and saying so saves the check for overflow.
+    let at = at as u32 as usize;
+    Some(u8x32::from_slice(simd, text.get(at..at + 32)?))
 }
 
 /// Past the end of the text, the block holds a byte that UTF-8 never uses.
@@ -17,34 +18,6 @@ pub(super) fn block_at(text: &[u8], at: usize) -> [u8; 64] {
         padded[..rest.len()].copy_from_slice(rest);
         padded
     })
-}
-
-/// Sixty-four bytes, searched as one bit for each.
-#[derive(Clone, Copy)]
-pub(super) struct Block([u8x16; 4]);
-
-impl Block {
-    #[inline(always)]
-    pub fn at(text: &[u8], at: usize) -> Self {
-        Self(bytemuck::cast(block_at(text, at)))
-    }
-
-    #[inline(always)]
-    pub fn find(self, byte: u8) -> u64 {
-        self.mask(|bytes| bytes.simd_eq(u8x16::splat(byte)))
-    }
-
-    /// The bytes below a space.
-    #[inline(always)]
-    pub fn controls(self) -> u64 {
-        self.mask(|bytes| bytes.min(u8x16::splat(0x1f)).simd_eq(bytes))
-    }
-
-    #[inline(always)]
-    fn mask(self, test: impl Fn(u8x16) -> u8x16) -> u64 {
-        let part = |index: usize| u64::from(test(self.0[index]).to_bitmask()) << (16 * index);
-        part(0) | part(1) | part(2) | part(3)
-    }
 }
 
 pub(super) fn count(text: &[u8], byte: u8) -> usize {

@@ -14,7 +14,7 @@ use arrow::datatypes::{
 use super::cell::{Cell, Kind};
 use super::scalar::Scalar;
 use super::token::Token;
-use super::usual::{BLOCK, Block, Usual};
+use super::usual::{BLOCK, Usual};
 use super::widen::widen;
 use super::{EXACT_IN_DOUBLE, Reader};
 use crate::Result;
@@ -24,15 +24,12 @@ use crate::schema::{Blank, Column, Reading, Rule, Type};
 type Attempt<T> = std::result::Result<T, Cell>;
 
 impl Reader<'_> {
-    pub(super) fn attempt<I>(&mut self, column: &mut Column, cells: I) -> Result<Attempt<ArrayRef>>
-    where
-        I: ExactSizeIterator<Item = Cell> + Clone,
-    {
+    pub(super) fn attempt(&mut self, column: &mut Column, cells: &[Cell]) -> Result<Attempt<ArrayRef>> {
         fn shared<T: ArrowPrimitiveType>(attempt: Attempt<PrimitiveArray<T>>) -> Attempt<ArrayRef> {
             attempt.map(|array| Arc::new(array) as ArrayRef)
         }
         Ok(match column.ty {
-            Type::Provisional(_) | Type::Undecided(_) => match self.survey(column, cells.clone()) {
+            Type::Provisional(_) | Type::Undecided(_) => match self.survey(column, cells) {
                 Err(cell) => Err(cell),
                 Ok(()) if column.ty == Type::Provisional(Blank::Nulls) => Ok(Arc::new(NullArray::new(cells.len()))),
                 Ok(()) => Ok(Arc::new(self.strings(cells, false)?)),
@@ -63,8 +60,8 @@ impl Reader<'_> {
     }
 
     /// Looks for the first value that tells more about a column which is held as text for now.
-    fn survey(&self, column: &mut Column, cells: impl Iterator<Item = Cell>) -> Attempt<()> {
-        for cell in cells.filter(|cell| cell.kind != Kind::Bare || cell.len() > 0) {
+    fn survey(&self, column: &mut Column, cells: &[Cell]) -> Attempt<()> {
+        for &cell in cells.iter().filter(|cell| cell.kind != Kind::Bare || cell.len() > 0) {
             match (self.meaning(cell), &column.ty) {
                 (None, Type::Provisional(Blank::Nulls)) => column.ty = Type::Provisional(Blank::Words),
                 (None, _) => {}
@@ -110,26 +107,25 @@ impl Reader<'_> {
     fn collect<T: ArrowPrimitiveType<Native: bytemuck::Pod>>(
         &mut self,
         column: &Column,
-        mut cells: impl ExactSizeIterator<Item = Cell>,
+        cells: &[Cell],
         narrow: fn(Scalar) -> Option<T::Native>,
     ) -> Attempt<PrimitiveArray<T>> {
         let mut values: Vec<T::Native> = Vec::with_capacity(cells.len());
         let mut nulls = NullBufferBuilder::new(cells.len());
-        let (usual, mut block, mut bits) = (self.usual(column), Block::new(), [0; BLOCK]);
-        while cells.len() > 0 {
-            block.refill(&mut cells);
+        let (usual, mut bits) = (self.usual(column), [0; BLOCK]);
+        for block in cells.chunks(BLOCK) {
             let mut unread = match usual {
-                Some((usual, last_kind)) => block.read(self.text, usual, last_kind, &mut bits),
-                None => u64::MAX >> (BLOCK - block.count),
+                Some((usual, last_kind)) => usual.read(self.text, block, last_kind, &mut bits),
+                None => u64::MAX >> (BLOCK - block.len()),
             };
             let first = values.len();
             let low_bytes = |bits: &u64| {
                 bytemuck::pod_read_unaligned::<T::Native>(&u128::from(*bits).to_le_bytes()[..size_of::<T::Native>()])
             };
-            values.extend(bits[..block.count].iter().map(low_bytes));
+            values.extend(bits[..block.len()].iter().map(low_bytes));
             while unread != 0 {
                 let index = unread.trailing_zeros() as usize;
-                values[first + index] = self.slow(column, block.cell(index), narrow, first + index, &mut nulls)?;
+                values[first + index] = self.slow(column, block[index], narrow, first + index, &mut nulls)?;
                 unread &= unread - 1;
             }
         }

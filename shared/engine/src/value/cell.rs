@@ -10,6 +10,8 @@ pub(crate) struct Cell {
 
 /// CSV's kinds, then JSON's. A JSON null has no cell.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+// A narrower one would leave padding in a cell, and copying that stalls every loop over them.
+#[repr(u32)]
 pub(crate) enum Kind {
     Bare,
     /// May hold doubled quotes.

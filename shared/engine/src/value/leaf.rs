@@ -139,10 +139,7 @@ impl<'a> Reader<'a> {
         self.fall_back_to_text(column, &Type::String, Some(&hint));
     }
 
-    pub fn leaf<I>(&mut self, column: &mut Column, cells: I) -> Result<ArrayRef>
-    where
-        I: ExactSizeIterator<Item = Cell> + Clone,
-    {
+    pub fn leaf(&mut self, column: &mut Column, cells: &[Cell]) -> Result<ArrayRef> {
         if self.is_unboxed() {
             return self.embedded_json(column, cells);
         }
@@ -150,7 +147,7 @@ impl<'a> Reader<'a> {
             // Plain whole numbers, the usual case, need no search for a reading.
             let mut plain = Column::new("", column.ty.clone());
             if plain.ty.data_type().is_integer()
-                && let Ok(array) = self.attempt(&mut plain, cells.clone())?
+                && let Ok(array) = self.attempt(&mut plain, cells)?
             {
                 self.keep_written(column, &array, cells)?;
                 column.wide |= plain.wide;
@@ -158,13 +155,13 @@ impl<'a> Reader<'a> {
             }
             let is_number = family_of(&column.ty) == Some(Family::Number);
             let from_object = (is_number && self.commas == Commas::Decimal).then_some(Reading::DecimalComma);
-            column.reading = self.find_reading(column, cells.clone()).or(from_object);
+            column.reading = self.find_reading(column, cells).or(from_object);
         }
         loop {
             (self.proved, self.assumed) = (false, false);
-            match self.attempt(column, cells.clone())? {
+            match self.attempt(column, cells)? {
                 Ok(array) => {
-                    self.keep_written(column, &array, cells.clone())?;
+                    self.keep_written(column, &array, cells)?;
                     self.note_reading(column, cells);
                     return Ok(array);
                 }
@@ -173,7 +170,7 @@ impl<'a> Reader<'a> {
                     let notices = self.notices.len();
                     self.widen_for(column, misfit)?;
                     if was_untyped && column.ty == Type::String && self.notices.len() == notices && misfit.is_csv() {
-                        self.note_near_miss(cells.clone());
+                        self.note_near_miss(cells);
                     }
                 }
             }
@@ -181,8 +178,8 @@ impl<'a> Reader<'a> {
     }
 
     /// Text from the first value on can still be a row of units, or money, that the user would want to hear of.
-    fn note_near_miss(&mut self, cells: impl Iterator<Item = Cell>) {
-        let values: Vec<_> = cells.take(20).filter_map(|cell| self.meaning(cell)).collect();
+    fn note_near_miss(&mut self, cells: &[Cell]) {
+        let values: Vec<_> = cells.iter().take(20).filter_map(|&cell| self.meaning(cell)).collect();
         let is_code = |text: &str| text.trim_start_matches('+').bytes().all(|byte| byte.is_ascii_digit());
         let could_be_typed = |text: &str| {
             Number::parse(text, '.', true).is_some() || !matches!(Token::of(text, Kind::Bare, false), Token::Text(_))
@@ -194,18 +191,18 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn find_reading(&self, column: &Column, cells: impl Iterator<Item = Cell>) -> Option<Reading> {
+    fn find_reading(&self, column: &Column, cells: &[Cell]) -> Option<Reading> {
         let may_prove = |cell: &Cell| match (family_of(&column.ty), cell.bytes(self.text)) {
             (None, _) | (Some(Family::Date | Family::Timestamp), [_, _, _, _, b'-', ..]) => false,
             (Some(Family::Number), bytes) => bytes.iter().any(|byte| matches!(byte, b'.' | b',')),
             _ => true,
         };
         family_of(&column.ty)?;
-        cells.filter(may_prove).find_map(|cell| self.proven_reading(column, cell))
+        cells.iter().copied().filter(may_prove).find_map(|cell| self.proven_reading(column, cell))
     }
 
     /// The fast path reads `2.5` without recording that it proves a decimal point.
-    fn note_reading(&mut self, column: &mut Column, mut cells: impl Iterator<Item = Cell>) {
+    fn note_reading(&mut self, column: &mut Column, cells: &[Cell]) {
         let Some(family) = family_of(&column.ty).filter(|&family| self.rules.reading(family).is_none()) else { return };
         if column.rule == Rule::Declared && column.reading.is_none() && self.assumed {
             // Fixed now, so that a later value can't change what these rows mean.
@@ -222,7 +219,7 @@ impl<'a> Reader<'a> {
                 }
                 _ => self.proven_reading(column, cell) == Some(Reading::DecimalPoint),
             };
-            column.reading = cells.any(proves_point).then_some(Reading::DecimalPoint);
+            column.reading = cells.iter().copied().any(proves_point).then_some(Reading::DecimalPoint);
         } else if self.assumed && !self.proved && !column.tentative {
             let (path, advice) = (&self.path, family.advice());
             self.notices.push(format!("column `{path}` has two readings and was read as earlier rows were; {advice}"));

@@ -2,6 +2,7 @@
 
 use arrow::array::{NullBufferBuilder, StringArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
+use fearless_simd::{Level, dispatch};
 
 use super::Reader;
 use super::cell::{Cell, Kind};
@@ -9,16 +10,15 @@ use crate::Result;
 
 impl Reader<'_> {
     /// With `as_json`, JSON strings keep their quotes and escapes.
-    pub(crate) fn strings(
-        &self,
-        cells: impl ExactSizeIterator<Item = Cell> + Clone,
-        as_json: bool,
-    ) -> Result<StringArray> {
+    pub(crate) fn strings(&self, cells: &[Cell], as_json: bool) -> Result<StringArray> {
         // Unescaping never lengthens a value.
-        let room = cells.clone().map(Cell::len).sum::<usize>() + if as_json { 2 * cells.len() } else { 0 };
+        let room = dispatch!(Level::new(), _ => cells.iter().map(|cell| cell.len()).sum::<usize>())
+            + if as_json { 2 * cells.len() } else { 0 };
         let (offsets, bytes, nulls) = match room / cells.len().max(1) {
             0..12 => self.copy_strings::<16>(cells, room, as_json),
-            _ => self.copy_strings::<64>(cells, room, as_json),
+            12..24 => self.copy_strings::<32>(cells, room, as_json),
+            24..44 => self.copy_strings::<64>(cells, room, as_json),
+            _ => self.copy_strings::<128>(cells, room, as_json),
         };
         let offsets = OffsetBuffer::new(offsets.into());
         let starts_a_character =
@@ -32,50 +32,41 @@ impl Reader<'_> {
         Ok(StringArray::try_new(offsets, bytes.into(), nulls)?)
     }
 
-    /// Values up to `BLOCK` long are copied as one fixed block, which is cheaper than a call to `memcpy`.
-    #[inline(never)]
     fn copy_strings<const BLOCK: usize>(
         &self,
-        cells: impl ExactSizeIterator<Item = Cell>,
+        cells: &[Cell],
         room: usize,
         as_json: bool,
     ) -> (Vec<i32>, Vec<u8>, Option<NullBuffer>) {
-        let text = self.text;
         let mut nulls = NullBufferBuilder::new(cells.len());
         let mut offsets = vec![0i32; cells.len() + 1];
         let mut bytes = vec![0u8; room + BLOCK];
         let mut scratch = Vec::new();
-        let mut end = 0;
         // One bit for each kind whose text is its value.
         let verbatim: u8 = match self.doubled_quote {
             _ if as_json || self.rules.read.nulls.is_some() => 0,
             quote => ((1 << Kind::EscapedString as u8) - 1) & !(u8::from(quote.is_some()) << Kind::Quoted as u8),
         };
-        for (index, (cell, offset)) in cells.zip(&mut offsets[1..]).enumerate() {
-            let (start, length) = (cell.start as usize, cell.len());
-            let is_verbatim = (verbatim >> cell.kind as u8) & 1 == 1;
-            if is_verbatim
-                && length.wrapping_sub(1) < BLOCK
-                && let Some(block) = text.get(start..start + BLOCK)
-            {
-                bytes[end..end + BLOCK].copy_from_slice(block);
-                end += length;
-            } else if let Some(value) = self.unusual_string(cell, as_json, &mut scratch) {
-                bytes[end..end + value.len()].copy_from_slice(value);
-                end += value.len();
-            } else {
-                nulls.append_n_non_nulls(index - nulls.len());
+        let mut row = 0;
+        loop {
+            row += copy_usual::<BLOCK>(self.text, &cells[row..], verbatim, &mut offsets[row..], &mut bytes);
+            let Some(&cell) = cells.get(row) else { break };
+            let (start, value) = (offsets[row] as usize, self.unusual_string(cell, as_json, &mut scratch));
+            if value.is_none() {
+                nulls.append_n_non_nulls(row - nulls.len());
                 nulls.append_null();
             }
-            *offset = end as i32;
+            let value = value.unwrap_or_default();
+            bytes[start..start + value.len()].copy_from_slice(value);
+            row += 1;
+            offsets[row] = (start + value.len()) as i32;
         }
         nulls.append_n_non_nulls(offsets.len() - 1 - nulls.len());
-        bytes.truncate(end);
+        bytes.truncate(offsets[cells.len()] as usize);
         (offsets, bytes, nulls.finish())
     }
 
     /// `None` is a null.
-    #[inline(never)]
     fn unusual_string<'s>(&'s self, cell: Cell, as_json: bool, scratch: &'s mut Vec<u8>) -> Option<&'s [u8]> {
         if as_json && cell.is_json_string() {
             return Some(&self.text[cell.start as usize - 1..=cell.end as usize]);
@@ -90,4 +81,27 @@ impl Reader<'_> {
         let is_null_word = self.rules.read.nulls.is_some() && self.rules.is_null_word(value);
         (!is_null_word && (cell.kind != Kind::Bare || !value.is_empty())).then_some(value)
     }
+}
+
+/// Copies cells as fixed blocks, which is cheaper than a call to `memcpy`, up to the first that is empty, too long or
+/// not of a `verbatim` kind. Returns how many it copied.
+fn copy_usual<const BLOCK: usize>(
+    text: &[u8],
+    cells: &[Cell],
+    verbatim: u8,
+    offsets: &mut [i32],
+    bytes: &mut [u8],
+) -> usize {
+    dispatch!(Level::new(), _ => {
+        // Copies, which a store to `bytes` can't change, stay in registers.
+        let (mut end, text, verbatim, bytes) = (offsets[0] as u32, text, u32::from(verbatim), bytes);
+        for (row, (&cell, offset)) in cells.iter().zip(&mut offsets[1..]).enumerate() {
+            let is_usual = (verbatim >> cell.kind as u8) & 1 == 1 && cell.len().wrapping_sub(1) < BLOCK;
+            let Some(block) = text.get(cell.start as usize..cell.start as usize + BLOCK).filter(|_| is_usual) else { return row };
+            bytes[end as usize..end as usize + BLOCK].copy_from_slice(block);
+            end += cell.len() as u32;
+            *offset = end as i32;
+        }
+        cells.len()
+    })
 }

@@ -16,15 +16,10 @@ pub struct Written {
 }
 
 impl Reader<'_> {
-    pub(super) fn keep_written(
-        &mut self,
-        column: &Column,
-        values: &ArrayRef,
-        cells: impl ExactSizeIterator<Item = Cell> + Clone,
-    ) -> Result<()> {
+    pub(super) fn keep_written(&mut self, column: &Column, values: &ArrayRef, cells: &[Cell]) -> Result<()> {
         let (is_text, is_declared) = (values.data_type().is_string(), column.rule == Rule::Declared);
         let is_wanted = match is_text {
-            true => self.rules.keeps_kinds && !is_declared && cells.clone().next().is_some_and(|cell| !cell.is_csv()),
+            true => self.rules.keeps_kinds && !is_declared && cells.first().is_some_and(|cell| !cell.is_csv()),
             false => self.rules.spelled.contains(&self.path) && !values.data_type().is_null(),
         };
         if is_wanted {

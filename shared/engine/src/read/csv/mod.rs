@@ -55,7 +55,7 @@ impl Decoder for CsvDecoder {
 
     fn split<'a>(&'a self, input: Unsplit<'a>) -> Result<(Split, Box<dyn Records + 'a>)> {
         let (split, index) = Index::build(self, input);
-        Ok((split, Box::new(Rows { decoder: self, text: input.text, index })))
+        Ok((split, Box::new(Rows { decoder: self, text: input.text, index, cells: Vec::new() })))
     }
 }
 
@@ -63,20 +63,19 @@ struct Rows<'a> {
     decoder: &'a CsvDecoder,
     text: &'a [u8],
     index: Index,
+    /// Those of the column being read.
+    cells: Vec<Cell>,
 }
 
 impl Rows<'_> {
-    fn raw_cells(&self, field: usize) -> impl ExactSizeIterator<Item = Cell> + Clone {
+    fn locate(&self, field: usize, cells: &mut [Cell]) {
+        let (syntax, text, has_quotes) = (self.decoder.syntax, self.text, self.index.has_quotes);
         let rows = self.index.ends.chunks_exact(self.index.width).zip(&self.index.spans);
-        rows.map(move |(ends, span)| {
+        for (cell, (ends, span)) in cells.iter_mut().zip(rows) {
             let start = if field == 0 { span.start } else { ends[field - 1] + 1 };
-            Cell { start, end: ends[field], kind: Kind::Bare }
-        })
-    }
-
-    fn unquoted_cells(&self, field: usize) -> impl ExactSizeIterator<Item = Cell> + Clone {
-        let (syntax, text) = (self.decoder.syntax, self.text);
-        self.raw_cells(field).map(move |cell| syntax.unquote(text, cell))
+            let raw = Cell { start, end: ends[field], kind: Kind::Bare };
+            *cell = if has_quotes { syntax.unquote(text, raw) } else { raw };
+        }
     }
 }
 
@@ -113,20 +112,20 @@ impl Fields for Rows<'_> {
     }
 
     fn cells(&self, field: usize) -> Vec<Cell> {
-        self.unquoted_cells(field).collect()
+        let mut cells = vec![Cell::new(0, 0, Kind::Bare); self.index.spans.len()];
+        self.locate(field, &mut cells);
+        cells
     }
 
     fn read(&mut self, fields: &[usize], column: &mut Column, reader: &mut Reader) -> Result<ArrayRef> {
+        let mut cells = std::mem::take(&mut self.cells);
+        cells.resize(self.index.spans.len(), Cell::new(0, 0, Kind::Bare));
+        self.locate(fields[0], &mut cells);
         if reader.rules.cells == Cells::BareAreNumbers {
-            let typed = |cell: Cell| match cell.kind {
-                Kind::Bare if cell.len() > 0 => Cell { kind: Kind::Number, ..cell },
-                _ => cell,
-            };
-            reader.leaf(column, self.unquoted_cells(fields[0]).map(typed).collect::<Vec<_>>().iter().copied())
-        } else if self.index.has_quotes {
-            reader.leaf(column, self.unquoted_cells(fields[0]))
-        } else {
-            reader.leaf(column, self.raw_cells(fields[0]))
+            let numbers = cells.iter_mut().filter(|cell| cell.kind == Kind::Bare && cell.len() > 0);
+            numbers.for_each(|cell| cell.kind = Kind::Number);
         }
+        self.cells = cells;
+        reader.leaf(column, &self.cells)
     }
 }

@@ -148,7 +148,7 @@ impl Rows<'_> {
         let spelled = |code: usize| Cell::new(2 * code + usize::from(code < 10), 2 * code + 2, Kind::Bare);
         let cells = self.column(field).map(|cell| parse(cell.bytes(reader.text)).map_or(NULL, |n| spelled(n as usize)));
         let mut inner = reader.inner(digits.as_bytes());
-        let array = inner.leaf(column, cells)?;
+        let array = inner.leaf(column, &Vec::from_iter(cells))?;
         match inner.misfits.first() {
             Some(misfit) => Err(Error::BadObject(format!("its `{}` is {}", column.name, misfit.reason))),
             None => Ok(array),
@@ -208,7 +208,7 @@ impl Fields for Rows<'_> {
                 Ok(self.times(field, parse, column, reader))
             }
             Content::Code(parse) => self.codes(field, parse, column, reader),
-            _ => reader.leaf(column, self.column(field)),
+            _ => reader.leaf(column, &self.cells(field)),
         }
     }
 }

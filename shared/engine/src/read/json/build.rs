@@ -95,7 +95,7 @@ pub(super) fn build(
     let as_text = |cell: &Cell| if cell.kind == Kind::String { Cell { kind: Kind::Quoted, ..*cell } } else { *cell };
     let is_text = reader.rules.cells == Cells::StringsAreText && column.ty != Type::Json && reader.is_outermost();
     let texts = is_text.then(|| node.cells.iter().map(as_text).collect::<Vec<_>>());
-    let cells = texts.as_ref().unwrap_or(&node.cells).iter().copied();
+    let cells = texts.as_ref().unwrap_or(&node.cells);
     let dense = match column.ty {
         Type::Provisional(Blank::EmptyObjects) if !reader.is_unboxed() => Arc::new(reader.strings(cells, false)?),
         _ => reader.leaf(column, cells)?,
@@ -191,7 +191,7 @@ fn build_map(tree: &mut Tree, node: usize, column: &mut Column, slots: usize, re
     }
     let (offsets, nulls) = offsets(tree, node, Kind::Object, &ends, slots);
     let no_null_words = crate::Rules::default();
-    let names = Reader::new(tree.text, &no_null_words).strings(keys.iter().copied(), false)?;
+    let names = Reader::new(tree.text, &no_null_words).strings(&keys, false)?;
     let mut seen = HashSet::default();
     for range in offsets.windows(2).filter(|range| range[1] - range[0] > 1) {
         seen.clear();

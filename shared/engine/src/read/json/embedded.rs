@@ -10,13 +10,8 @@ use crate::schema::Column;
 use crate::value::{Cell, Misfit, Reader};
 
 impl Reader<'_> {
-    pub(crate) fn embedded_json(
-        &mut self,
-        column: &mut Column,
-        cells: impl ExactSizeIterator<Item = Cell> + Clone,
-    ) -> Result<ArrayRef> {
-        let documents = self.strings(cells.clone(), false)?;
-        let cells: Vec<Cell> = cells.collect();
+    pub(crate) fn embedded_json(&mut self, column: &mut Column, cells: &[Cell]) -> Result<ArrayRef> {
+        let documents = self.strings(cells, false)?;
         let (text, offsets) = (documents.value_data(), documents.value_offsets());
         let is_document = |&row: &usize| {
             let document = documents.value(row);
@@ -29,9 +24,11 @@ impl Reader<'_> {
         let node = loop {
             let (node, before) = (tree.add_node(), rows.len());
             rows.retain(|&row| {
-                tree.text = &text[..offsets[row + 1] as usize];
-                let end = tree.value(node, offsets[row] as usize, row as u32, 0);
-                let is_valid = end.is_ok_and(|end| skip_space(tree.text, end) == tree.text.len());
+                let (start, own) = (offsets[row] as usize, &text[..offsets[row + 1] as usize]);
+                // An object ends by itself, and is read faster with text after it.
+                tree.text = if own[start] == b'{' { text } else { own };
+                let is_valid =
+                    tree.value(node, start, row as u32, 0).is_ok_and(|end| skip_space(own, end) == own.len());
                 if !is_valid {
                     self.reject_because(cells[row].start as usize, "not valid JSON, or nested past `limits.nesting`");
                 }

@@ -6,6 +6,7 @@ mod build;
 mod documents;
 mod embedded;
 mod frame;
+mod lead;
 mod rewritten;
 mod scan;
 mod tree;

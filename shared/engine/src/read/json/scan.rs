@@ -1,10 +1,9 @@
 //! JSON's tokens. Each function takes the position of a token's first byte and returns the one after its last.
 
 use fearless_simd::{Level, dispatch, mask8x64, prelude::*, u8x64};
-use wide::u8x16;
 
 use crate::Error;
-use crate::read::simd::{Block, block_at, load};
+use crate::read::simd::{block_at, load};
 use crate::value::Rules;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -58,14 +57,17 @@ pub(super) fn expect(text: &[u8], at: usize, wanted: u8) -> Scanned {
 }
 
 /// Also returns whether the string has escapes.
-#[inline(always)]
 pub(super) fn string(text: &[u8], start: usize) -> Scanned<(usize, bool)> {
+    dispatch!(Level::new(), simd => string_with(simd, text, start))
+}
+
+#[inline(always)]
+pub(super) fn string_with<S: Simd>(simd: S, text: &[u8], start: usize) -> Scanned<(usize, bool)> {
     let (mut at, mut escaped) = (start + 1, false);
     loop {
-        while let Some(bytes) = load(text, at) {
-            let control = bytes.min(u8x16::splat(0x1f)).simd_eq(bytes);
-            let quotes = bytes.simd_eq(u8x16::splat(b'"')).to_bitmask();
-            let special = (bytes.simd_eq(u8x16::splat(b'\\')) | control).to_bitmask();
+        while let Some(bytes) = load(simd, text, at) {
+            let quotes = bytes.simd_eq(b'"').to_bitmask() as u32;
+            let special = (bytes.simd_eq(b'\\') | bytes.simd_lt(b' ')).to_bitmask() as u32;
             if quotes & special.wrapping_sub(1) & !special != 0 {
                 return Ok((at + quotes.trailing_zeros() as usize + 1, escaped));
             }
@@ -73,11 +75,11 @@ pub(super) fn string(text: &[u8], start: usize) -> Scanned<(usize, bool)> {
                 at += special.trailing_zeros() as usize;
                 break;
             }
-            at += 16;
+            at += 32;
         }
         match byte_at(text, at)? {
             b'"' => return Ok((at + 1, escaped)),
-            b'\\' => (at, escaped) = (escapes(text, at)?, true),
+            b'\\' => (at, escaped) = (escapes(simd, text, at)?, true),
             0..0x20 => return Err(Stop::Malformed),
             _ => at += 1,
         }
@@ -85,13 +87,13 @@ pub(super) fn string(text: &[u8], start: usize) -> Scanned<(usize, bool)> {
 }
 
 /// Passes the escape at `start`, and the escaped quotes that follow it closely, as they do in JSON inside a string.
-#[inline(never)]
-fn escapes(text: &[u8], start: usize) -> Scanned {
+#[inline(always)]
+fn escapes<S: Simd>(simd: S, text: &[u8], start: usize) -> Scanned {
     let mut at = escape(text, start)?.1;
-    while text.len() >= at + 64 {
-        let block = Block::at(text, at);
-        let (backslashes, quotes) = (block.find(b'\\'), block.find(b'"'));
-        let others = (backslashes & !(quotes >> 1)) | (quotes & !(backslashes << 1)) | block.controls();
+    while let Some(block) = text[at..].first_chunk() {
+        let block = u8x64::load_array_ref(simd, block);
+        let (backslashes, quotes) = (block.simd_eq(b'\\').to_bitmask(), block.simd_eq(b'"').to_bitmask());
+        let others = (backslashes & !(quotes >> 1)) | (quotes & !(backslashes << 1)) | block.simd_lt(b' ').to_bitmask();
         at += others.trailing_zeros() as usize;
         if others != 0 {
             break;

@@ -3,11 +3,11 @@
 //! Each path is a node with a list of cells. A cell's slot is its row, or inside an array its element number.
 //! Records of one feed repeat their key order, so each node remembers which key followed it last time.
 
+use fearless_simd::{Level, dispatch, prelude::*};
 use foldhash::{HashMap, HashMapExt};
-use wide::u8x16;
 
-use super::scan::{self, Scanned, Stop, expect, next_token};
-use crate::read::simd::load;
+use super::lead::Lead;
+use super::scan::{self, Scanned, Stop, expect, next_token, skip_space};
 use crate::value::{Cell, Kind, Rules};
 
 /// Takes the values of keys that got no node. As a link, it means "none".
@@ -33,8 +33,7 @@ pub(super) struct Node<'a> {
     pub element: usize,
     /// For each array, the number of elements up to its end.
     pub array_ends: Vec<u32>,
-    key_head: u8x16,
-    key_mask: u32,
+    lead: Lead<'a>,
     last_slot: u32,
     first_member: usize,
     next_member: usize,
@@ -67,15 +66,14 @@ impl<'a> Tree<'a> {
     }
 
     pub fn add_node(&mut self) -> usize {
-        // No mask has this bit, so a node without a key is never predicted rightly.
-        self.nodes.push(Node { last_slot: NO_SLOT, key_mask: 1 << 16, ..Node::default() });
+        self.nodes.push(Node { last_slot: NO_SLOT, ..Node::default() });
         self.nodes.len() - 1
     }
 
     /// A record that isn't an object becomes the member `value`.
     pub fn record(&mut self, start: usize, row: u32) -> Scanned {
         if self.text[start] == b'{' {
-            return self.object(ROOT, start, row, 1);
+            return dispatch!(Level::new(), simd => self.object(simd, ROOT, start, row, 1));
         }
         let member = self.find_member(ROOT, b"\"value\"", row);
         self.value(member, start, row, 1)
@@ -86,19 +84,30 @@ impl<'a> Tree<'a> {
         self.value(SPARE, start, 0, 0)
     }
 
-    #[inline(always)]
     pub fn value(&mut self, node: usize, at: usize, slot: u32, depth: usize) -> Scanned {
-        let text = self.text;
+        dispatch!(Level::new(), simd => self.value_with(simd, self.text, node, at, slot, depth))
+    }
+
+    #[inline(always)]
+    fn value_with<S: Simd>(
+        &mut self,
+        simd: S,
+        text: &[u8],
+        node: usize,
+        at: usize,
+        slot: u32,
+        depth: usize,
+    ) -> Scanned {
         let (byte, start) = next_token(text, at)?;
         let whole = |end, kind| (end, Cell::new(start, end, kind));
         let (end, cell) = match byte {
             b'"' => {
-                let (end, escaped) = scan::string(text, start)?;
+                let (end, escaped) = scan::string_with(simd, text, start)?;
                 (end, Cell::new(start + 1, end - 1, if escaped { Kind::EscapedString } else { Kind::String }))
             }
             b'-' | b'0'..=b'9' => whole(scan::number(text, start)?, Kind::Number),
-            b'{' => whole(self.object(node, start, slot, depth + 1)?, Kind::Object),
-            b'[' => whole(self.array(node, start, depth + 1)?, Kind::Array),
+            b'{' => whole(self.object(simd, node, start, slot, depth + 1)?, Kind::Object),
+            b'[' => whole(self.array(simd, node, start, depth + 1)?, Kind::Array),
             b't' => whole(scan::literal(text, start, b"true")?, Kind::Boolean),
             b'f' => whole(scan::literal(text, start, b"false")?, Kind::Boolean),
             b'n' => return scan::literal(text, start, b"null"),
@@ -110,45 +119,54 @@ impl<'a> Tree<'a> {
         Ok(end)
     }
 
-    fn object(&mut self, node: usize, start: usize, slot: u32, depth: usize) -> Scanned {
+    #[inline(never)]
+    fn object<S: Simd>(&mut self, simd: S, node: usize, start: usize, slot: u32, depth: usize) -> Scanned {
+        simd.vectorize(
+            #[inline(always)]
+            || self.members(simd, node, start, slot, depth),
+        )
+    }
+
+    #[inline(always)]
+    fn members<S: Simd>(&mut self, simd: S, node: usize, start: usize, slot: u32, depth: usize) -> Scanned {
         if depth > self.deepest {
             return Err(Stop::TooDeep);
         }
         let text = self.text;
-        let (mut byte, mut at) = next_token(text, start + 1)?;
-        if byte == b'}' {
-            return Ok(at + 1);
+        if let (b'}', end) = next_token(text, start + 1)? {
+            return Ok(end + 1);
         }
-        let (mut previous, mut member) = (SPARE, self.nodes[node].first_member);
+        let (mut previous, mut member, mut at) = (SPARE, self.nodes[node].first_member, start + 1);
         loop {
-            let predicted = &mut self.nodes[member];
-            if predicted.has_key_at(text, at) && predicted.last_slot != slot {
-                predicted.last_slot = slot;
-                at += predicted.key.len();
+            if let Some(value) = self.nodes[member].take_lead(simd, text, at, slot) {
+                at = value;
             } else {
-                (member, at) = self.unpredicted_member(node, previous, at, slot)?;
+                std::hint::cold_path();
+                let former = self.nodes[previous].former_next_member;
+                let guess = self.nodes[former].take_lead(simd, text, at, slot).map(|value| (former, value));
+                (member, at) = self.unpredicted_member(node, previous, guess, at, slot)?;
             }
-            at = self.value(member, expect(text, at, b':')?, slot, depth)?;
-            (byte, at) = next_token(text, at)?;
-            match byte {
-                b',' => at = next_token(text, at + 1)?.1,
-                b'}' => return Ok(at + 1),
+            let end = self.value_with(simd, text, member, at, slot, depth)?;
+            match next_token(text, end)? {
+                (b',', comma) => at = comma + 1,
+                (b'}', end) => return Ok(end + 1),
                 _ => return Err(Stop::Malformed),
             }
             (previous, member) = (member, self.nodes[member].next_member);
         }
     }
 
+    /// Returns the member and where its value starts, which `guess` may hold already, and predicts it next time.
     #[inline(never)]
-    fn unpredicted_member(&mut self, node: usize, previous: usize, at: usize, slot: u32) -> Scanned<(usize, usize)> {
-        let former = self.nodes[previous].former_next_member;
-        let (member, end) = if self.nodes[former].has_key_at(self.text, at) && self.nodes[former].last_slot != slot {
-            self.nodes[former].last_slot = slot;
-            (former, at + self.nodes[former].key.len())
-        } else {
-            let end = scan::string(self.text, expect(self.text, at, b'"')? - 1)?.0;
-            (self.find_member(node, &self.text[at..end], slot), end)
-        };
+    fn unpredicted_member(
+        &mut self,
+        node: usize,
+        previous: usize,
+        guess: Option<(usize, usize)>,
+        at: usize,
+        slot: u32,
+    ) -> Scanned<(usize, usize)> {
+        let (member, end) = guess.map_or_else(|| self.look_up_member(node, at, slot), Ok)?;
         // A repeated key is found from its first use, or it would take that use's values.
         if self.nodes[member].occurrence == 1 {
             match previous {
@@ -160,6 +178,18 @@ impl<'a> Tree<'a> {
             }
         }
         Ok((member, end))
+    }
+
+    fn look_up_member(&mut self, parent: usize, at: usize, slot: u32) -> Scanned<(usize, usize)> {
+        let text = self.text;
+        let key_start = expect(text, at, b'"')? - 1;
+        let key_end = scan::string(text, key_start)?.0;
+        let value = skip_space(text, expect(text, key_end, b':')?);
+        let member = self.find_member(parent, &text[key_start..key_end], slot);
+        if member != SPARE {
+            self.nodes[member].lead = Lead::of(&text[at..value]);
+        }
+        Ok((member, value))
     }
 
     fn find_member(&mut self, parent: usize, key: &'a [u8], slot: u32) -> usize {
@@ -176,7 +206,7 @@ impl<'a> Tree<'a> {
             }
             member = self.add_node();
             let occurrence = self.nodes[earlier].occurrence + 1;
-            self.nodes[member].set_key(key, occurrence);
+            (self.nodes[member].key, self.nodes[member].occurrence) = (key, occurrence);
             self.nodes[parent].members.push(member);
             match earlier {
                 SPARE => drop(self.by_key.insert((parent, key), member)),
@@ -187,7 +217,16 @@ impl<'a> Tree<'a> {
         member
     }
 
-    fn array(&mut self, node: usize, start: usize, depth: usize) -> Scanned {
+    #[inline(never)]
+    fn array<S: Simd>(&mut self, simd: S, node: usize, start: usize, depth: usize) -> Scanned {
+        simd.vectorize(
+            #[inline(always)]
+            || self.elements(simd, node, start, depth),
+        )
+    }
+
+    #[inline(always)]
+    fn elements<S: Simd>(&mut self, simd: S, node: usize, start: usize, depth: usize) -> Scanned {
         if depth > self.deepest {
             return Err(Stop::TooDeep);
         }
@@ -199,7 +238,7 @@ impl<'a> Tree<'a> {
         let (mut byte, mut at) = next_token(self.text, start + 1)?;
         if byte != b']' {
             loop {
-                at = self.value(element, at, count, depth)?;
+                at = self.value_with(simd, self.text, element, at, count, depth)?;
                 count += 1;
                 (byte, at) = next_token(self.text, at)?;
                 match byte {
@@ -239,18 +278,12 @@ impl<'a> Tree<'a> {
     }
 }
 
-impl<'a> Node<'a> {
-    fn set_key(&mut self, key: &'a [u8], occurrence: usize) {
-        let mut head = [0; 16];
-        let length = key.len().min(16);
-        head[..length].copy_from_slice(&key[..length]);
-        (self.key, self.occurrence, self.key_head, self.key_mask) =
-            (key, occurrence, u8x16::from_array(head), (1 << length) - 1);
-    }
-
+impl Node<'_> {
+    /// Where the value starts, if this member comes next and the object hasn't had it yet.
     #[inline(always)]
-    fn has_key_at(&self, text: &[u8], at: usize) -> bool {
-        load(text, at).is_some_and(|bytes| bytes.simd_eq(self.key_head).to_bitmask() & self.key_mask == self.key_mask)
-            && (self.key.len() <= 16 || text[at..].starts_with(self.key))
+    fn take_lead<S: Simd>(&mut self, simd: S, text: &[u8], at: usize, slot: u32) -> Option<usize> {
+        let value = self.lead.end(simd, text, at).filter(|_| self.last_slot != slot)?;
+        self.last_slot = slot;
+        Some(value)
     }
 }

@@ -20,54 +20,27 @@ pub(super) enum Usual {
     Timestamp,
 }
 
-/// Consecutive cells of one column.
-pub(super) struct Block {
-    starts: [u32; BLOCK],
-    ends: [u32; BLOCK],
-    kinds: [Kind; BLOCK],
-    pub count: usize,
-}
-
 /// For each cell of a block, eight bytes from in or near it.
 type Words = [u64; BLOCK];
 
-impl Block {
-    pub fn new() -> Self {
-        Self { starts: [0; _], ends: [0; _], kinds: [Kind::Bare; _], count: 0 }
-    }
-
-    #[inline(always)]
-    pub fn refill(&mut self, cells: &mut impl ExactSizeIterator<Item = Cell>) {
-        self.count = cells.len().min(BLOCK);
-        for index in 0..self.count {
-            let Some(cell) = cells.next() else { break };
-            (self.starts[index], self.ends[index], self.kinds[index]) = (cell.start, cell.end, cell.kind);
-        }
-    }
-
-    pub fn cell(&self, index: usize) -> Cell {
-        Cell { start: self.starts[index], end: self.ends[index], kind: self.kinds[index] }
-    }
-
+impl Usual {
     /// Gives each cell's value as the bits of an `i64` or `f64`. Returns one bit for each cell that it couldn't read,
     /// as it can't any of a kind after `last_kind`.
-    pub fn read(&self, text: &[u8], usual: Usual, last_kind: Kind, values: &mut Words) -> u64 {
-        dispatch!(Level::new(), simd => self.read_with(simd, text, usual, last_kind, values))
+    pub fn read(self, text: &[u8], block: &[Cell], last_kind: Kind, values: &mut Words) -> u64 {
+        dispatch!(Level::new(), simd => self.read_with(simd, text, block, last_kind, values))
     }
 
     #[inline(always)]
-    fn read_with<S: Simd>(&self, simd: S, text: &[u8], usual: Usual, last_kind: Kind, values: &mut Words) -> u64 {
+    fn read_with<S: Simd>(self, simd: S, text: &[u8], block: &[Cell], last_kind: Kind, values: &mut Words) -> u64 {
         let (mut lengths, mut longest) = ([0; BLOCK], 0);
-        for (index, length) in lengths.iter_mut().enumerate() {
-            let is_wanted = (index < self.count) & (self.kinds[index] <= last_kind);
-            *length = u64::from(self.ends[index].wrapping_sub(self.starts[index])) * u64::from(is_wanted);
+        for (length, cell) in lengths.iter_mut().zip(block) {
+            *length = u64::from(cell.end.wrapping_sub(cell.start)) * u64::from(cell.kind <= last_kind);
             longest |= length.saturating_sub(1);
         }
-        let (starts, ends) = (&self.starts[..self.count], &self.ends[..self.count]);
         let mut done = 0;
         macro_rules! each_group {
             (|$length:ident, $($words:ident),*| $read:expr) => {
-                for group in 0..self.count.div_ceil(LANES).min(BLOCK / LANES) {
+                for group in 0..block.len().div_ceil(LANES).min(BLOCK / LANES) {
                     let $length = lanes(simd, &lengths, group);
                     $(let $words = lanes(simd, &$words, group);)*
                     let (value, is_read): (Lanes<S>, Flags<S>) = $read;
@@ -76,8 +49,8 @@ impl Block {
                 }
             };
         }
-        let last = gather::<8>(text, ends, -8);
-        match usual {
+        let last = before_end(text, block, 8);
+        match self {
             Usual::Whole { least, most } if longest < 8 => {
                 each_group!(|length, last| number::whole(length, number::head_of(last, length), [last], least, most))
             }
@@ -85,13 +58,13 @@ impl Block {
                 each_group!(|length, last| number::double(length, number::head_of(last, length), [last], mark))
             }
             Usual::Whole { least, most } => {
-                let (head, second, third) = number_words(text, starts, ends);
+                let (head, second, third) = number_words(text, block);
                 each_group!(|length, head, last, second, third| {
                     number::whole(length, head, [last, second, third], least, most)
                 })
             }
             Usual::Double { mark } => {
-                let (head, second, third) = number_words(text, starts, ends);
+                let (head, second, third) = number_words(text, block);
                 each_group!(|length, head, last, second, third| number::double(
                     length,
                     head,
@@ -101,43 +74,55 @@ impl Block {
             }
             Usual::Truth => each_group!(|length, last| truth(length, last)),
             Usual::Date => {
-                let head = gather::<8>(text, starts, 0);
+                let head = after_start(text, block, 0);
                 each_group!(|length, head, last| time::date(length, head, last))
             }
             Usual::Timestamp => {
-                let (head, day) = (gather::<8>(text, starts, 0), gather::<8>(text, starts, 3));
-                let (clock, fraction) = (gather::<8>(text, starts, 11), gather::<8>(text, starts, 19));
+                let (head, day) = (after_start(text, block, 0), after_start(text, block, 3));
+                let (clock, fraction) = (after_start(text, block, 11), after_start(text, block, 19));
                 each_group!(|length, head, day, clock, fraction, last| {
                     time::timestamp(length, [head, day, clock, fraction], last)
                 })
             }
         }
-        !done & u64::MAX.unbounded_shr((BLOCK - self.count) as u32)
+        !done & u64::MAX.unbounded_shr((BLOCK - block.len()) as u32)
     }
 }
 
 /// Bytes that would pass either end of the text are zeros, which no spelling holds.
 #[inline(always)]
-fn gather<const LENGTH: usize>(text: &[u8], positions: &[u32], offset: i32) -> Words {
+fn gather<const LENGTH: usize>(text: &[u8], block: &[Cell], position: impl Fn(&Cell) -> u32) -> Words {
     let mut words = [0; BLOCK];
     let Some(last) = text.len().checked_sub(LENGTH) else { return words };
-    for (word, position) in words.iter_mut().zip(positions) {
-        let at = position.wrapping_add_signed(offset) as usize;
+    for (word, cell) in words.iter_mut().zip(block) {
+        let at = position(cell) as usize;
         if at <= last {
             let mut bytes = [0; 8];
             bytes[..LENGTH].copy_from_slice(&text[at..at + LENGTH]);
             *word = u64::from_le_bytes(bytes);
         } else {
+            // Opaque, so that the loop stays scalar: a vector gather takes twice as long.
             std::hint::cold_path();
+            *word = std::hint::black_box(0);
         }
     }
     words
 }
 
+#[inline(always)]
+fn after_start(text: &[u8], block: &[Cell], offset: u32) -> Words {
+    gather::<8>(text, block, |cell| cell.start + offset)
+}
+
+#[inline(always)]
+fn before_end(text: &[u8], block: &[Cell], offset: u32) -> Words {
+    gather::<8>(text, block, |cell| cell.end.wrapping_sub(offset))
+}
+
 /// The first two bytes, and the two words before the last.
 #[inline(always)]
-fn number_words(text: &[u8], starts: &[u32], ends: &[u32]) -> (Words, Words, Words) {
-    (gather::<2>(text, starts, 0), gather::<8>(text, ends, -16), gather::<8>(text, ends, -24))
+fn number_words(text: &[u8], block: &[Cell]) -> (Words, Words, Words) {
+    (gather::<2>(text, block, |cell| cell.start), before_end(text, block, 16), before_end(text, block, 24))
 }
 
 #[inline(always)]
