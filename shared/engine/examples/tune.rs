@@ -4,7 +4,7 @@
 
 use std::cell::Cell;
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -22,28 +22,10 @@ struct Folder {
     files: Cell<usize>,
 }
 
-struct FileSink(File);
-
-impl Write for FileSink {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
-    }
-}
-
-impl Sink for FileSink {
-    fn finish(self: Box<Self>) -> io::Result<()> {
-        Ok(())
-    }
-}
-
 impl Staging for Folder {
     fn create(&self) -> io::Result<(String, Box<dyn Sink>)> {
         let name = format!("{}/{}.parquet", self.folder, self.files.replace(self.files.get() + 1));
-        Ok((name.clone(), Box::new(FileSink(File::create(name)?))))
+        Ok((name.clone(), Box::new(File::create(name)?)))
     }
 
     fn fetch(&self, name: &str) -> io::Result<File> {

@@ -63,6 +63,15 @@ impl Pool {
         Task { result, _wanted: wanted }
     }
 
+    /// For work that frees memory: with no other thread to take it, it is done at once.
+    pub fn start<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Task<T> {
+        let task = self.spawn(work);
+        if self.others() == 0 {
+            self.queue.try_iter().for_each(|job| job());
+        }
+        task
+    }
+
     pub fn wait<T>(&self, task: Task<T>) -> T {
         loop {
             select_biased! {

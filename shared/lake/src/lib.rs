@@ -1,7 +1,7 @@
 //! Jobs, stores, catalogs and the commit protocol.
 //!
 //! A [`Lake`] takes a [`Job`] and some objects through claim, stage, commit and finish (`load`), keeping a receipt for
-//! each source (`ledger`) and one record for each table (`table`). `docs/guarantees.md` argues why that is exactly once.
+//! each source (`ledger`) and one record for each table (`table`). `docs/architecture.md` argues why that is exactly once.
 
 pub mod admin;
 pub mod catalog;

@@ -38,8 +38,8 @@ impl Compressors {
         1 + 3 * self.helpers.count.min(3)
     }
 
-    pub fn compress_one(&mut self, page: &[u8]) -> io::Result<Bytes> {
-        Ok(self.compress(&[page], |page, buffer| buffer.extend_from_slice(page))?.remove(0).0)
+    pub fn compress_one(&mut self, page: &[u8]) -> io::Result<Compressed> {
+        Ok(self.compress(&[page], |page, buffer| buffer.extend_from_slice(page))?.remove(0))
     }
 
     /// `append` adds a page's bytes to the buffer that it is given.

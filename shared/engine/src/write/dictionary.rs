@@ -1,8 +1,9 @@
 //! Replaces a column chunk's values with indices into a list of the distinct ones, where that makes it smaller.
 
-use std::hash::{BuildHasher, Hash, Hasher};
-
 use arrow::array::{Array, BinaryArray};
+use fearless_simd::{Level, dispatch};
+
+use super::indices::{Indices, UNKNOWN, key_of};
 
 /// Keeps an index within the widths that `rle` packs.
 const MOST_ENTRIES: usize = 1 << 18;
@@ -11,7 +12,7 @@ const MOST_HASHED: usize = 1 << 16;
 const MOST_BYTES: usize = 2 << 20;
 /// Enough values to tell whether repeats are worth looking for.
 const TRIAL: usize = 4096;
-const UNUSED: u32 = u32::MAX;
+const BLOCK: usize = 64;
 
 pub(super) struct Dictionary<T> {
     pub entries: Vec<T>,
@@ -32,115 +33,93 @@ impl<T> Dictionary<T> {
         !hardly_repeats && distinct <= self.most_entries
     }
 
-    #[cold]
-    fn add(&mut self, entry: T) -> u32 {
-        self.entries.push(entry);
-        self.entries.len() as u32 - 1
-    }
-
-    /// Stops at the first block after which the dictionary no longer pays.
+    /// Takes `count` values, and stops once the dictionary no longer pays.
+    ///
+    /// `guess` gives a block's indices with no branch, so that their loads overlap. It may leave any of them `UNKNOWN`,
+    /// for `find` to look up or add.
     #[inline(always)]
-    fn extend<V>(
+    fn extend<K>(
         &mut self,
-        mut values: impl ExactSizeIterator<Item = V>,
-        mut index: impl FnMut(&mut Self, V) -> u32,
+        count: usize,
+        known: &mut K,
+        guess: impl Fn(&K, usize, &mut [u32]),
+        mut find: impl FnMut(&mut K, usize, &mut Vec<T>) -> u32,
     ) -> Option<()> {
-        let mut block = [0; 1024];
-        while values.len() > 0 {
-            let length = values.len().min(block.len());
-            for (slot, value) in block[..length].iter_mut().zip(&mut values) {
-                *slot = index(self, value);
+        dispatch!(Level::new(), _ => {
+            let mut block = [0; BLOCK];
+            for first in (0..count).step_by(BLOCK) {
+                let length = BLOCK.min(count - first);
+                guess(known, first, &mut block[..length]);
+                let unknown = block.iter().enumerate().map(|(at, &index)| u64::from(index == UNKNOWN) << at);
+                let mut unknown = unknown.fold(0, |all, bit| all | bit) & (u64::MAX >> (BLOCK - length));
+                while unknown != 0 {
+                    let at = unknown.trailing_zeros() as usize;
+                    block[at] = find(known, first + at, &mut self.entries);
+                    unknown &= unknown - 1;
+                }
+                self.indices.extend_from_slice(&block[..length]);
+                self.is_promising().then_some(())?;
             }
-            self.indices.extend_from_slice(&block[..length]);
-            self.is_promising().then_some(())?;
-        }
-        Some(())
+            Some(())
+        })
     }
 }
 
-/// An open-addressed table, kept sparse so that the first probe nearly always decides.
-struct Table<K> {
-    slots: Vec<(K, u32)>,
-    used: usize,
-    hasher: foldhash::fast::RandomState,
-}
-
-impl<K: Copy + Default + Eq + Hash> Table<K> {
-    /// Large enough that a thousand distinct values never make it grow.
-    fn new(values: usize) -> Self {
-        Self {
-            slots: vec![(K::default(), UNUSED); (4 * values).clamp(16, 4096).next_power_of_two()],
-            used: 0,
-            hasher: Default::default(),
-        }
-    }
-
-    #[inline(always)]
-    fn position(&self, key: K) -> usize {
-        let mask = self.slots.len() - 1;
-        let mut at = self.hasher.hash_one(key) as usize & mask;
-        while self.slots[at].0 != key && self.slots[at].1 != UNUSED {
-            at = (at + 1) & mask;
-        }
-        at
-    }
-
-    #[inline(always)]
-    fn index(&mut self, key: K, add: impl FnOnce() -> u32) -> u32 {
-        let at = self.position(key);
-        match self.slots[at].1 {
-            UNUSED => self.insert(at, key, add()),
-            index => index,
-        }
-    }
-
-    #[cold]
-    fn insert(&mut self, at: usize, key: K, index: u32) -> u32 {
-        self.slots[at] = (key, index);
-        self.used += 1;
-        if self.used * 4 > self.slots.len() {
-            let larger = vec![(K::default(), UNUSED); self.slots.len() * 4];
-            for (key, index) in std::mem::replace(&mut self.slots, larger).into_iter().filter(|slot| slot.1 != UNUSED) {
-                let at = self.position(key);
-                self.slots[at] = (key, index);
-            }
-        }
-        index
-    }
+#[inline(always)]
+fn add<T>(entries: &mut Vec<T>, entry: T) -> u32 {
+    entries.push(entry);
+    entries.len() as u32 - 1
 }
 
 /// `bits` tells values apart. With a narrow `range` of them, it also finds each one's index without hashing.
 pub(super) fn of_numbers<T: Copy>(
     parts: &[&[T]],
     bits: impl Fn(T) -> u64,
-    range: Option<(T, T)>,
+    (least, most): (T, T),
 ) -> Option<Dictionary<T>> {
     let total = parts.iter().map(|part| part.len()).sum();
     let mut dictionary = Dictionary::new(total, MOST_ENTRIES);
-    let span = range.map(|(least, most)| (bits(least), bits(most).wrapping_sub(bits(least))));
-    if let Some((least, span)) = span.filter(|&(_, span)| span < MOST_ENTRIES.min(4 * total) as u64) {
-        let mut by_offset = vec![UNUSED; span as usize + 1];
+    let (least, span) = (bits(least), bits(most).wrapping_sub(bits(least)));
+    if span < MOST_ENTRIES.min(4 * total) as u64 {
+        let (mut by_offset, offset) =
+            (vec![UNKNOWN; span as usize + 1], |value| bits(value).wrapping_sub(least) as usize);
         for part in parts {
-            dictionary.extend(part.iter(), |dictionary, &value| {
-                let index = &mut by_offset[bits(value).wrapping_sub(least) as usize];
-                if *index == UNUSED {
-                    *index = dictionary.add(value);
-                }
-                *index
-            })?;
+            dictionary.extend(
+                part.len(),
+                &mut by_offset,
+                #[inline(always)]
+                |by_offset, first, block| {
+                    block.iter_mut().zip(&part[first..]).for_each(|(index, &value)| *index = by_offset[offset(value)]);
+                },
+                #[inline(always)]
+                |by_offset, row, entries| {
+                    let index = &mut by_offset[offset(part[row])];
+                    if *index == UNKNOWN {
+                        *index = add(entries, part[row]);
+                    }
+                    *index
+                },
+            )?;
         }
-    } else {
-        // Keys that count up bring new values to the end, and compress well as they are.
-        let first = &parts.first()?[..parts[0].len().min(1024)];
-        let rises = first.windows(2).filter(|pair| bits(pair[0]) != bits(pair[1])).count();
-        if total > TRIAL && rises * 8 > first.len() && first.is_sorted_by_key(|&value| bits(value)) {
-            return None;
-        }
-        dictionary.most_entries = dictionary.most_entries.min(MOST_HASHED);
-        let mut table = Table::new(total);
-        for part in parts {
-            dictionary.extend(part.iter(), |dictionary, &value| table.index(bits(value), || dictionary.add(value)))?;
-        }
+        return Some(dictionary);
+    }
+    // Keys that count up bring new values to the end, and compress well as they are.
+    let first = &parts.first()?[..parts[0].len().min(1024)];
+    let rises = first.windows(2).filter(|pair| bits(pair[0]) != bits(pair[1])).count();
+    if total > TRIAL && rises * 8 > first.len() && first.is_sorted_by_key(|&value| bits(value)) {
+        return None;
+    }
+    dictionary.most_entries = dictionary.most_entries.min(MOST_HASHED);
+    let mut table = Indices::new(total.min(TRIAL));
+    for part in parts {
+        dictionary.extend(
+            part.len(),
+            &mut table,
+            #[inline(always)]
+            |table, first, block| table.guess(part[first..].iter().map(|&value| [bits(value)]), block),
+            #[inline(always)]
+            |table, row, entries| table.find([bits(part[row])], || add(entries, part[row])),
+        )?;
     }
     Some(dictionary)
 }
@@ -150,80 +129,35 @@ pub(super) fn of_bytes(parts: &[BinaryArray]) -> Option<Dictionary<&[u8]>> {
     match sample.map(|ends| ends[1] - ends[0]).max()? {
         0..8 => with_keys_of::<1>(parts),
         8..16 => with_keys_of::<2>(parts),
-        _ => with_keys_of::<4>(parts),
+        16..32 => with_keys_of::<4>(parts),
+        _ => with_keys_of::<6>(parts),
     }
 }
 
 /// A value shorter than `WORDS` words is its own key, so that finding it takes no call and no branch on its length.
 fn with_keys_of<const WORDS: usize>(parts: &[BinaryArray]) -> Option<Dictionary<&[u8]>> {
-    let total = parts.iter().map(Array::len).sum();
+    let total: usize = parts.iter().map(Array::len).sum();
     let mut dictionary: Dictionary<&[u8]> = Dictionary::new(total, MOST_ENTRIES);
-    let mut short = Table::<Key<WORDS>>::new(total);
+    let mut short = Indices::<WORDS>::new(total.min(TRIAL / WORDS));
     let mut long = foldhash::HashMap::<&[u8], u32>::default();
     let mut size = 0;
     for part in parts {
-        let data = part.value_data();
-        let known = dictionary.entries.len();
-        dictionary.extend(part.value_offsets().windows(2), |dictionary, ends| {
-            let (start, end) = (ends[0] as usize, ends[1] as usize);
-            if end - start < 8 * WORDS {
-                short.index(Key::of(&data[start..], end - start), || dictionary.add(&data[start..end]))
-            } else {
-                *long.entry(&data[start..end]).or_insert_with(|| dictionary.add(&data[start..end]))
-            }
-        })?;
+        let (data, offsets, known) = (part.value_data(), part.value_offsets(), dictionary.entries.len());
+        dictionary.extend(
+            part.len(),
+            &mut short,
+            #[inline(always)]
+            |short, first, block| short.guess(offsets[first..].array_windows().map(|&ends| key_of(data, ends)), block),
+            #[inline(always)]
+            |short, row, entries| match part.value(row) {
+                value if value.len() < 8 * WORDS => {
+                    short.find(key_of(data, [offsets[row], offsets[row + 1]]), || add(entries, value))
+                }
+                value => *long.entry(value).or_insert_with(|| add(entries, value)),
+            },
+        )?;
         size += dictionary.entries[known..].iter().map(|entry| entry.len()).sum::<usize>();
         (size <= MOST_BYTES).then_some(())?;
     }
     Some(dictionary)
-}
-
-/// A value padded with zeros, with its length in the last byte.
-#[derive(Clone, Copy, Eq)]
-struct Key<const WORDS: usize>([u64; WORDS]);
-
-impl<const WORDS: usize> Key<WORDS> {
-    #[inline(always)]
-    fn of(data: &[u8], length: usize) -> Self {
-        /// From index `64 - n`, a mask for the first `n` bytes.
-        const MASKS: [[u8; 64]; 2] = [[0xff; 64], [0; 64]];
-        let mut words = [0u64; WORDS];
-        match data.get(..8 * WORDS) {
-            Some(bytes) => bytemuck::cast_slice_mut(&mut words).copy_from_slice(bytes),
-            None => words = Self::padded(&data[..length]),
-        }
-        for (word, mask) in words.iter_mut().zip(MASKS.as_flattened()[64 - length..].as_chunks().0) {
-            *word &= u64::from_ne_bytes(*mask);
-        }
-        words[WORDS - 1] |= ((length as u64) << 56).to_le();
-        Self(words)
-    }
-
-    #[cold]
-    fn padded(value: &[u8]) -> [u64; WORDS] {
-        let mut words = [0; WORDS];
-        bytemuck::cast_slice_mut(&mut words)[..value.len()].copy_from_slice(value);
-        words
-    }
-}
-
-impl<const WORDS: usize> Default for Key<WORDS> {
-    fn default() -> Self {
-        Self([0; WORDS])
-    }
-}
-
-impl<const WORDS: usize> PartialEq for Key<WORDS> {
-    /// Word by word, since comparing them as vectors would wait for them to reach memory.
-    #[inline(always)]
-    fn eq(&self, other: &Self) -> bool {
-        self.0.iter().zip(&other.0).all(|(own, other)| own == other)
-    }
-}
-
-impl<const WORDS: usize> Hash for Key<WORDS> {
-    #[inline(always)]
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.0.iter().for_each(|&word| hasher.write_u64(word));
-    }
 }

@@ -12,8 +12,8 @@ use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor};
 use serde::{Deserialize, Serialize};
 
 use super::Sink;
+use super::chunk::EncodedChunk;
 use super::iceberg::with_ids;
-use super::pages::EncodedChunk;
 use crate::Result;
 use crate::options::{TimestampUnit, WriteOptions};
 use crate::schema::{Column, TIMESTAMP, Type, count_leaves, fields_of, list_of, map_of};

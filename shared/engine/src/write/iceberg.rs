@@ -5,16 +5,13 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
-use parquet::basic::Encoding;
-use parquet::column::page::{CompressedPage, Page, PageWriter};
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::statistics::{Statistics, ValueStatistics};
-use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
+use super::chunk::{ChunkWriter, EncodedChunk};
 use super::compress::Compressors;
 use super::file::{FileLayout, Run};
-use super::pages::{EncodedChunk, summary_of};
 use super::rle;
 use crate::Result;
 use crate::schema::{Column, SOURCE_COLUMN, Type};
@@ -71,34 +68,13 @@ pub(super) fn fill_sources(chunks: &mut [EncodedChunk], layout: &FileLayout, bat
     }
 
     let mut compressor = Compressors::new(layout.options.compression, Default::default());
-    let mut sink = TrackedWrite::new(Vec::new());
-    let mut writer = SerializedPageWriter::new(&mut sink);
-    let (buf, num_values) = (compressor.compress_one(&dictionary)?, runs.len() as u32);
-    let page = Page::DictionaryPage { buf, num_values, encoding: Encoding::PLAIN, is_sorted: false };
-    let first = writer.write_page(CompressedPage::new(page, dictionary.len()))?;
-    let page = Page::DataPage {
-        buf: compressor.compress_one(&data)?,
-        num_values: rows as u32,
-        encoding: Encoding::RLE_DICTIONARY,
-        def_level_encoding: Encoding::RLE,
-        rep_level_encoding: Encoding::RLE,
-        statistics: None,
-    };
-    let second = writer.write_page(CompressedPage::new(page, data.len()))?;
-    let pages = sink.into_inner()?;
+    let mut writer = ChunkWriter::new(0);
+    writer.dictionary(compressor.compress_one(&dictionary)?, runs.len())?;
+    writer.data(compressor.compress_one(&data)?, rows as usize)?;
     // `!` is the character after a space.
     let [least, most] = [batch.to_owned(), format!("{batch}!")].map(|bound| Some(bound.into_bytes().into()));
     let bounds = ValueStatistics::new(least, most, None, Some(0), false);
-    let metadata = ColumnChunkMetaData::builder(chunk.summary.metadata.column_descr_ptr())
-        .set_compression(compressor.codec())
-        .set_encodings(vec![Encoding::PLAIN, Encoding::RLE, Encoding::RLE_DICTIONARY])
-        .set_num_values(rows as i64)
-        .set_total_compressed_size(pages.len() as i64)
-        .set_total_uncompressed_size((first.uncompressed_size + second.uncompressed_size) as i64)
-        .set_dictionary_page_offset(Some(0))
-        .set_data_page_offset(first.bytes_written as i64)
-        .set_statistics(Statistics::ByteArray(bounds.with_min_is_exact(false).with_max_is_exact(false)))
-        .build()?;
-    *chunk = EncodedChunk { summary: summary_of(metadata, rows), pages: pages.into() };
+    let statistics = Statistics::ByteArray(bounds.with_min_is_exact(false).with_max_is_exact(false));
+    *chunk = writer.finish(chunk.summary.metadata.column_descr_ptr(), compressor.codec(), statistics, rows)?;
     Ok(())
 }

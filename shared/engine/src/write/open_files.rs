@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use arrow::datatypes::SchemaRef;
+
+use super::chunk::EncodedChunk;
 use super::file::{FileLayout, ParquetFile, Provenance, Run};
-use super::pages::EncodedChunk;
 use super::{Staging, rewrite};
 use crate::Result;
+use crate::pool::{Pool, Task};
 
 #[derive(Debug, Clone)]
 pub struct WrittenFile {
@@ -26,9 +29,17 @@ struct Piece {
     provenance: Provenance,
 }
 
+struct Open {
+    name: String,
+    /// Its last row group is being written, while the caller reads on.
+    file: Task<Result<ParquetFile>>,
+    stored: SchemaRef,
+    pieces: Vec<Piece>,
+}
+
 pub(super) struct OpenFiles {
     batch: String,
-    open: BTreeMap<u32, (String, ParquetFile, Vec<Piece>)>,
+    open: BTreeMap<u32, Open>,
     finished: Vec<(u32, Vec<Piece>)>,
 }
 
@@ -47,27 +58,29 @@ impl OpenFiles {
         layout: &Arc<FileLayout>,
         mut chunks: Vec<EncodedChunk>,
         runs: Vec<Run>,
+        pool: &Pool,
         staging: &dyn Staging,
     ) -> Result<()> {
         let (name, mut file, pieces) = match self.open.remove(&partition) {
-            Some(open) if open.1.layout.stored == layout.stored => open,
+            Some(open) if open.stored == layout.stored => (open.name, pool.wait(open.file)?, open.pieces),
             outgrown => {
-                let pieces = outgrown.map_or(Ok(Vec::new()), finish_piece)?;
+                let pieces = outgrown.map_or(Ok(Vec::new()), |open| open.finish(pool))?;
                 let (name, sink) = staging.create()?;
                 (name, ParquetFile::create(sink, layout.clone(), &self.batch)?, pieces)
             }
         };
         super::iceberg::fill_sources(&mut chunks, layout, &self.batch, &runs)?;
-        file.write_row_group(chunks)?;
         runs.into_iter().for_each(|run| file.provenance.push(run));
-        let size = file.writer.bytes_written() as u64 + pieces.iter().map(|piece| piece.size).sum::<u64>();
-        self.open.insert(partition, (name, file, pieces));
-        if size >= layout.options.file_size.as_u64() { self.close(partition) } else { Ok(()) }
+        let size = (file.writer.bytes_written() + chunks.iter().map(|chunk| chunk.pages.len()).sum::<usize>()) as u64
+            + pieces.iter().map(|piece| piece.size).sum::<u64>();
+        let file = pool.start(move || file.write_row_group(chunks).map(|()| file));
+        self.open.insert(partition, Open { name, file, stored: layout.stored.clone(), pieces });
+        if size >= layout.options.file_size.as_u64() { self.close(partition, pool) } else { Ok(()) }
     }
 
-    pub fn close(&mut self, partition: u32) -> Result<()> {
+    pub fn close(&mut self, partition: u32, pool: &Pool) -> Result<()> {
         if let Some(open) = self.open.remove(&partition) {
-            self.finished.push((partition, finish_piece(open)?));
+            self.finished.push((partition, open.finish(pool)?));
         }
         Ok(())
     }
@@ -77,9 +90,10 @@ impl OpenFiles {
         mut self,
         layout: &FileLayout,
         partitions: &[Vec<String>],
+        pool: &Pool,
         staging: &dyn Staging,
     ) -> Result<Vec<WrittenFile>> {
-        self.open_partitions().into_iter().try_for_each(|partition| self.close(partition))?;
+        self.open_partitions().into_iter().try_for_each(|partition| self.close(partition, pool))?;
         let join = |(partition, pieces): (u32, Vec<Piece>)| {
             let (name, (size, provenance)) = match &pieces[..] {
                 [only] if only.layout.stored == layout.stored => {
@@ -97,9 +111,13 @@ impl OpenFiles {
     }
 }
 
-fn finish_piece((name, file, mut pieces): (String, ParquetFile, Vec<Piece>)) -> Result<Vec<Piece>> {
-    let layout = file.layout.clone();
-    let (size, provenance) = file.finish()?;
-    pieces.push(Piece { name, layout, size, provenance });
-    Ok(pieces)
+impl Open {
+    fn finish(self, pool: &Pool) -> Result<Vec<Piece>> {
+        let Self { name, file, mut pieces, .. } = self;
+        let file = pool.wait(file)?;
+        let layout = file.layout.clone();
+        let (size, provenance) = file.finish()?;
+        pieces.push(Piece { name, layout, size, provenance });
+        Ok(pieces)
+    }
 }

@@ -1,18 +1,13 @@
-//! Encodes one column of a row group as compressed pages, ready to be appended to a file.
+//! Encodes one column of a row group as compressed pages.
 
 use std::ops::Range;
 use std::rc::Rc;
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::DataType;
-use bytes::Bytes;
-use parquet::basic::Encoding;
-use parquet::column::page::{CompressedPage, Page, PageWriter};
-use parquet::column::writer::ColumnCloseResult;
-use parquet::file::metadata::ColumnChunkMetaData;
-use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
+use super::chunk::{ChunkWriter, EncodedChunk};
 use super::compress::Compressors;
 use super::file::FileLayout;
 use super::levels::{Leaf, Levels, leaves};
@@ -28,12 +23,6 @@ const PAGE_BYTES: usize = 512 << 10;
 const PAGE_ENTRIES: usize = 64 << 10;
 /// Pages break only between slices of rows, so slices are kept well under a page.
 const SLICE_ROWS: usize = 8 << 10;
-
-/// The pages of one leaf.
-pub(super) struct EncodedChunk {
-    pub pages: Bytes,
-    pub summary: ColumnCloseResult,
-}
 
 /// Encodes the arrays, in order, as top-level column `column` of the layout.
 pub(super) fn encode_column(
@@ -91,18 +80,10 @@ fn encode_leaf(
     let arrays = parts.iter().map(|part| part.values.clone()).collect();
     let (encoded, statistics) = values::encode(arrays, leaf, nulls as u64, options.timestamps)?;
     let is_plain = matches!(encoded, Encoded::Plain(_));
-    let encoding = if is_plain { Encoding::PLAIN } else { Encoding::RLE_DICTIONARY };
-
-    // Room that is never written to costs nothing, while growing would copy every page.
-    let room = if is_plain { parts.iter().map(|part| plain_size(&part.values)).sum() } else { 2 * entries } + 1024;
-    let mut sink = TrackedWrite::new(Vec::with_capacity(room));
-    let mut writer = SerializedPageWriter::new(&mut sink);
-    let (mut plain_total, mut data_offset) = (0, 0);
+    let room = if is_plain { parts.iter().map(|part| plain_size(&part.values)).sum() } else { 2 * entries };
+    let mut writer = ChunkWriter::new(room + 1024);
     if let Encoded::Indexed { page, entries, .. } = &encoded {
-        let (buf, num_values) = (compressor.compress_one(page)?, *entries as u32);
-        let compressed = Page::DictionaryPage { buf, num_values, encoding: Encoding::PLAIN, is_sorted: false };
-        let written = writer.write_page(CompressedPage::new(compressed, page.len()))?;
-        (plain_total, data_offset) = (written.uncompressed_size, written.bytes_written);
+        writer.dictionary(compressor.compress_one(page)?, *entries)?;
     }
     let mut values_done = 0;
     for ranges in page_ranges(parts, is_plain).chunks(compressor.at_once()) {
@@ -125,43 +106,14 @@ fn encode_leaf(
                 }
             }
         })?;
-        for (range, (buf, length)) in ranges.iter().zip(pages) {
-            let compressed = Page::DataPage {
-                buf,
-                num_values: parts[range.clone()].iter().map(|part| part.levels.entries as u32).sum(),
-                encoding,
-                def_level_encoding: Encoding::RLE,
-                rep_level_encoding: Encoding::RLE,
-                statistics: None,
-            };
-            plain_total += writer.write_page(CompressedPage::new(compressed, length))?.uncompressed_size;
+        for (range, page) in ranges.iter().zip(pages) {
+            writer.data(page, parts[range.clone()].iter().map(|part| part.levels.entries).sum())?;
         }
     }
-    let pages = Bytes::from(sink.into_inner()?);
-    let metadata = ColumnChunkMetaData::builder(leaf.clone())
-        .set_compression(compressor.codec())
-        .set_encodings(vec![Encoding::PLAIN, Encoding::RLE, encoding])
-        .set_num_values(entries as i64)
-        .set_total_compressed_size(pages.len() as i64)
-        .set_total_uncompressed_size(plain_total as i64)
-        .set_dictionary_page_offset((!is_plain).then_some(0))
-        .set_data_page_offset(data_offset as i64)
-        .set_statistics(statistics)
-        .build()?;
-    let bloom_filter = super::bloom::filter(&options.bloom_filters, leaf, &encoded, (parts.len(), entries - nulls))?;
-    Ok(EncodedChunk { summary: ColumnCloseResult { bloom_filter, ..summary_of(metadata, rows) }, pages })
-}
-
-pub(super) fn summary_of(metadata: ColumnChunkMetaData, rows: u64) -> ColumnCloseResult {
-    let bytes_written = metadata.compressed_size() as u64;
-    ColumnCloseResult {
-        bytes_written,
-        rows_written: rows,
-        metadata,
-        bloom_filter: None,
-        column_index: None,
-        offset_index: None,
-    }
+    let mut chunk = writer.finish(leaf.clone(), compressor.codec(), statistics, rows)?;
+    chunk.summary.bloom_filter =
+        super::bloom::filter(&options.bloom_filters, leaf, &encoded, (parts.len(), entries - nulls))?;
+    Ok(chunk)
 }
 
 fn page_ranges(parts: &[Leaf], is_plain: bool) -> Vec<Range<usize>> {

@@ -14,8 +14,9 @@ use parquet::column::writer::ColumnCloseResult;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 
 use super::Sink;
+use super::chunk::summary_of;
 use super::file::{FileLayout, PROVENANCE_FORMAT, PROVENANCE_KEY, ParquetFile, Provenance, stored_field};
-use super::pages::{encode_column, summary_of};
+use super::pages::encode_column;
 use crate::schema::{Column, TIMESTAMP};
 use crate::{Error, Result};
 

@@ -6,15 +6,13 @@ use arrow::datatypes::{DataType, Decimal128Type, Float32Type, Float64Type, Int32
 use fearless_simd::{Level, dispatch};
 use parquet::basic::Type as Physical;
 use parquet::data_type::ByteArray;
-use parquet::file::statistics::{Statistics, ValueStatistics};
+use parquet::file::statistics::Statistics;
 use parquet::schema::types::ColumnDescriptor;
 
+use super::bounds::{self, bounded};
 use super::dictionary;
 use crate::Result;
 use crate::options::TimestampUnit;
-
-/// Longer bounds are shortened, to keep footers small.
-const LONGEST_BOUND: usize = 64;
 
 /// Appends the plain encoding of a range of the parts.
 type PlainWriter = Box<dyn Fn(std::ops::Range<usize>, &mut Vec<u8>)>;
@@ -115,11 +113,6 @@ integer!(i64, Int64);
 float!(f32, i32, Float);
 float!(f64, i64, Double);
 
-fn bounded<T>(bounds: Option<(T, T)>, nulls: u64) -> ValueStatistics<T> {
-    let (least, most) = bounds.unzip();
-    ValueStatistics::new(least, most, None, Some(nulls), false)
-}
-
 fn rank_bounds<T: Number>(values: &[T], bounds: (i64, i64)) -> (i64, i64) {
     dispatch!(Level::new(), _ => {
         let (mut least, mut most) = bounds;
@@ -134,7 +127,7 @@ fn numbers<T: Number>(parts: Vec<ScalarBuffer<T>>, nulls: u64) -> (Encoded, Stat
     let slices: Vec<&[T]> = parts.iter().map(|part| &part[..]).collect();
     let (least, most) = slices.iter().fold((i64::MAX, i64::MIN), |bounds, slice| rank_bounds(slice, bounds));
     let bounds = (least <= most).then(|| (T::from_rank(least), T::from_rank(most)));
-    let dictionary = bounds.and_then(|_| dictionary::of_numbers(&slices, |value| value.rank() as u64, bounds));
+    let dictionary = bounds.and_then(|bounds| dictionary::of_numbers(&slices, |value| value.rank() as u64, bounds));
     let encoded = match dictionary {
         Some(dictionary::Dictionary { entries, indices, .. }) => {
             Encoded::Indexed { page: bytemuck::cast_slice(&entries).to_vec(), entries: entries.len(), indices }
@@ -174,15 +167,12 @@ fn byte_arrays(parts: Vec<BinaryArray>, nulls: u64) -> (Encoded, Statistics) {
     if let Some(dictionary::Dictionary { entries, indices, .. }) =
         dictionary::of_bytes(&parts).filter(|found| !found.entries.is_empty())
     {
-        let mut page = Vec::new();
-        for entry in &entries {
-            page.extend_from_slice(&(entry.len() as u32).to_le_bytes());
-            page.extend_from_slice(entry);
-        }
-        let statistics = byte_statistics(entries.iter().copied(), nulls);
-        return (Encoded::Indexed { page, entries: entries.len(), indices }, statistics);
+        let (entries, mut page) = ([BinaryArray::from_iter_values(entries)], Vec::new());
+        write_prefixed(&entries[0], &mut page);
+        let statistics = bounds::statistics(bounds::of_parts(&entries), nulls);
+        return (Encoded::Indexed { page, entries: entries[0].len(), indices }, statistics);
     }
-    let statistics = byte_statistics(parts.iter().flat_map(|part| (0..part.len()).map(|row| part.value(row))), nulls);
+    let statistics = bounds::statistics(bounds::of_parts(&parts), nulls);
     (
         Encoded::Plain(Box::new(move |range, out| parts[range].iter().for_each(|part| write_prefixed(part, out)))),
         statistics,
@@ -190,54 +180,29 @@ fn byte_arrays(parts: Vec<BinaryArray>, nulls: u64) -> (Encoded, Statistics) {
 }
 
 fn write_prefixed(part: &BinaryArray, out: &mut Vec<u8>) {
-    // Values up to this long are copied as one fixed block, which is cheaper than a call to `memcpy`.
-    const BLOCK: usize = 64;
-    let (offsets, data) = (part.value_offsets(), part.value_data());
-    let mut at = out.len();
-    out.resize(at + 4 * part.len() + (offsets[part.len()] - offsets[0]) as usize + BLOCK, 0);
-    for ends in offsets.windows(2) {
-        let (start, length) = (ends[0] as usize, (ends[1] - ends[0]) as usize);
-        out[at..at + 4].copy_from_slice(&(length as u32).to_le_bytes());
-        at += 4;
-        match data.get(start..start + BLOCK) {
-            Some(block) if length <= BLOCK => out[at..at + BLOCK].copy_from_slice(block),
-            _ => out[at..at + length].copy_from_slice(&data[start..start + length]),
-        }
-        at += length;
+    let size = (part.value_offsets()[part.len()] - part.value_offsets()[0]) as usize;
+    let start = out.len();
+    out.resize(start + 4 * part.len() + size + 128, 0);
+    match size / part.len().max(1) {
+        0..44 => copy_prefixed::<64>(part, &mut out[start..]),
+        _ => copy_prefixed::<128>(part, &mut out[start..]),
     }
-    out.truncate(at);
+    out.truncate(start + 4 * part.len() + size);
 }
 
-fn byte_statistics<'a>(mut values: impl Iterator<Item = &'a [u8]>, nulls: u64) -> Statistics {
-    let Some(first) = values.next() else { return Statistics::ByteArray(bounded(None, nulls)) };
-    let (least, most) = values.fold((first, first), |(least, most), value| {
-        if is_surely_before(least, value) && is_surely_before(value, most) {
-            (least, most)
-        } else {
-            (least.min(value), most.max(value))
+/// Values up to `BLOCK` long are copied as one fixed block, which is cheaper than a call to `memcpy`.
+fn copy_prefixed<const BLOCK: usize>(part: &BinaryArray, out: &mut [u8]) {
+    dispatch!(Level::new(), _ => {
+        let (data, mut out) = (part.value_data(), out);
+        for &[start, end] in part.value_offsets().array_windows() {
+            let (start, length) = (start as u32 as usize, (end - start) as u32 as usize);
+            let room = &mut out[..4 + BLOCK];
+            room[..4].copy_from_slice(&(length as u32).to_le_bytes());
+            match data.get(start..start + BLOCK) {
+                Some(block) if length <= BLOCK => room[4..].copy_from_slice(block),
+                _ => out[4..4 + length].copy_from_slice(&data[start..start + length]),
+            }
+            out = &mut out[4 + length..];
         }
-    });
-    // Cutting before an ASCII byte keeps text valid, and raising one keeps it valid too.
-    let cut = |value: &[u8]| value.iter().take(LONGEST_BOUND).rposition(|&byte| byte < 0x7f);
-    let (least_exact, most_exact) = (least.len() <= LONGEST_BOUND, most.len() <= LONGEST_BOUND);
-    let least = if least_exact { least } else { &least[..cut(least).unwrap_or(0)] };
-    let most = if most_exact {
-        Some(most.to_vec())
-    } else {
-        cut(most).map(|last| [&most[..last], &[most[last] + 1]].concat())
-    };
-    let bounds = most.map(|most| (ByteArray::from(least.to_vec()), ByteArray::from(most)));
-    let is_bounded = bounds.is_some();
-    Statistics::ByteArray(
-        bounded(bounds, nulls).with_min_is_exact(least_exact && is_bounded).with_max_is_exact(most_exact),
-    )
-}
-
-/// Compares whole words only, which rules out most values without a call to `memcmp`.
-#[inline(always)]
-fn is_surely_before(first: &[u8], second: &[u8]) -> bool {
-    let mut words = first.as_chunks::<8>().0.iter().zip(second.as_chunks::<8>().0).take(8);
-    words
-        .find(|(first, second)| first != second)
-        .is_some_and(|(first, second)| u64::from_be_bytes(*first) < u64::from_be_bytes(*second))
+    })
 }

@@ -72,7 +72,10 @@ fn random_array(ty: &DataType, rows: usize, rng: &mut Rng) -> ArrayRef {
         (pick(rng, &[1, 2, 300, 5000, u64::MAX]), pick(rng, &[1, 1, 9, 200]), pick(rng, &[1, 0x9e37_79b9_7f4a_7c15]));
     let draws = std::iter::repeat_with(|| rng.u64(..distinct).wrapping_mul(stride) as i64);
     let numbers = Int64Array::new(draws.flat_map(|draw| std::iter::repeat_n(draw, run)).take(rows).collect(), nulls);
-    let text = |number: i64| awkward_text(&mut Rng::with_seed(number as u64)).repeat(1 + number as usize % 3);
+    let prefix = "common/".repeat(pick(rng, &[0, 0, 2, 4, 6]));
+    let text = |number: i64| {
+        prefix.clone() + &awkward_text(&mut Rng::with_seed(number as u64)).repeat(1 + number as usize % 3)
+    };
     match ty {
         DataType::Boolean => Arc::new(BooleanArray::from_unary(&numbers, |number| number % 2 == 0)),
         DataType::Utf8 => Arc::new(StringArray::from_iter(numbers.iter().map(|number| number.map(text)))),

@@ -4,11 +4,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow::datatypes::Schema;
-use inlay_engine::schema::fields_of;
-use parquet::arrow::ArrowWriter;
-use parquet::basic::Compression;
-use parquet::file::properties::WriterProperties;
+use inlay_engine::write::WholeFile;
 use tempfile::{NamedTempFile, TempPath};
 use twox_hash::XxHash3_128;
 
@@ -16,8 +12,6 @@ use crate::iceberg::{LiveFile, Table, store_url};
 use crate::job::TableSource;
 use crate::store::{LocalStore, Object};
 use crate::{Error, Job, Lake, Result};
-
-const ROW_GROUP_BYTES: usize = 8 << 20;
 
 /// The last snapshot seen of each table, by its location.
 pub(crate) type SourceSnapshots = Mutex<HashMap<String, Arc<Snapshot>>>;
@@ -51,15 +45,11 @@ impl Snapshot {
         let Some((table, (_, file))) = self.table.as_ref().zip(found) else { return Ok(None) };
         let unwritable = |error: std::io::Error| Error::from_io(&error, "could not copy a table's rows to the disk");
         let (copy, columns) = (NamedTempFile::new().map_err(unwritable)?, table.visible_columns());
-        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-        let writer = ArrowWriter::try_new(copy.as_file(), Arc::new(Schema::new(fields_of(&columns))), Some(properties));
-        let mut writer = writer.map_err(|error| unwritable(error.into()))?;
+        let mut writer = WholeFile::create(columns.clone(), Box::new(copy.reopen().map_err(unwritable)?))?;
         for batch in table.live_rows(file, &columns)? {
-            let written = writer.write(&batch?);
-            let is_full = writer.in_progress_size() > ROW_GROUP_BYTES;
-            written.and_then(|()| if is_full { writer.flush() } else { Ok(()) }).map_err(|e| unwritable(e.into()))?;
+            writer.push(batch?)?;
         }
-        writer.close().map_err(|error| unwritable(error.into()))?;
+        writer.finish()?;
         Ok(Some((LocalStore::temporary(&copy)?, copy.into_temp_path())))
     }
 }
