@@ -59,8 +59,8 @@ impl Router {
         bad.iter().for_each(|bad| keep[bad.row] = false);
         let mut partitions = Vec::new();
         let (mut identity, mut previous) = (Vec::new(), Vec::new());
-        // Without keys, the first row speaks for all.
-        for row in 0..keep.len().min(if columns.is_empty() { 1 } else { usize::MAX }) {
+        let is_uniform = columns.iter().all(KeyValues::is_uniform);
+        for row in 0..keep.len() {
             if !keep[row] && !columns.is_empty() {
                 continue;
             }
@@ -75,6 +75,9 @@ impl Router {
                 Some(partition) => {
                     self.count(partition, object, rules)?;
                     partitions.push(partition);
+                    if is_uniform {
+                        break;
+                    }
                     std::mem::swap(&mut identity, &mut previous);
                 }
                 None => {

@@ -65,6 +65,22 @@ impl KeyValues {
         Transformed::of(key.function, &array).map(Self::Iceberg)
     }
 
+    /// Whether the first row surely speaks for all, as it does for a folder's key and mostly for a date.
+    pub fn is_uniform(&self) -> bool {
+        match self {
+            Self::Text(text) if text.null_count() == 0 && !text.is_empty() => {
+                let (offsets, length) = (text.value_offsets(), text.value_length(0));
+                let data = &text.value_data()[offsets[0] as usize..offsets[text.len()] as usize];
+                offsets.windows(2).fold(true, |all, ends| all & (ends[1] - ends[0] == length))
+                    && data.starts_with(&data[length as usize..])
+            }
+            Self::Typed(_, numbers) | Self::Numbers(numbers, _) if numbers.null_count() == 0 => {
+                numbers.values().starts_with(numbers.values().get(1..).unwrap_or_default())
+            }
+            _ => false,
+        }
+    }
+
     /// Appends bytes that are equal only if the values are.
     #[inline(always)]
     pub fn write_identity(&self, row: usize, out: &mut Vec<u8>) {
