@@ -137,12 +137,17 @@ fn visit_each<'a, B, E>(
     mut next: impl FnMut() -> std::result::Result<Option<calamine::Cell<DataRef<'a>>>, E>,
     mut visit: impl FnMut((u32, u32), &DataRef) -> ControlFlow<B>,
 ) -> std::result::Result<ControlFlow<B>, E> {
-    while let Some(cell) = next()? {
-        if let stop @ ControlFlow::Break(_) = visit(cell.get_position(), cell.get_value()) {
-            return Ok(stop);
+    loop {
+        // Matched in place: moving each cell out first stalls the loop.
+        match next() {
+            Ok(Some(ref cell)) => {
+                if let stop @ ControlFlow::Break(_) = visit(cell.get_position(), cell.get_value()) {
+                    return Ok(stop);
+                }
+            }
+            end => return end.map(|_| ControlFlow::Continue(())),
         }
     }
-    Ok(ControlFlow::Continue(()))
 }
 
 fn borrowed(value: &calamine::Data) -> DataRef<'_> {

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::ops::{ControlFlow, Range};
 
 use calamine::{DataRef, ExcelDateTime};
-use chrono::NaiveTime;
+use chrono::{Datelike, NaiveTime};
 
 use super::{GUARD, Workbook};
 use crate::options::Limits;
@@ -102,13 +102,11 @@ fn spell(value: &DataRef, out: &mut Vec<u8>) -> io::Result<()> {
 
 fn quote(text: &str, out: &mut Vec<u8>) -> io::Result<()> {
     out.push(b'"');
-    // Each part is followed by a quote, which doubles its own or closes the field.
-    for (index, part) in text.as_bytes().split(|&byte| byte == b'"').enumerate() {
-        out.extend_from_slice(if index > 0 { b"\"" } else { b"" });
-        out.extend_from_slice(part);
-        out.push(b'"');
+    match memchr::memchr(b'"', text.as_bytes()) {
+        None => out.extend_from_slice(text.as_bytes()),
+        Some(_) => out.extend_from_slice(text.replace('"', "\"\"").as_bytes()),
     }
-    Ok(())
+    out.write_all(b"\"")
 }
 
 /// A workbook counts days, so a time with no date is less than one.
@@ -122,7 +120,13 @@ fn spell_time(time: &ExcelDateTime, out: &mut Vec<u8>) -> io::Result<()> {
         return write!(out, "\"{sign}{hours:02}:{minutes:02}:{seconds:02}{fraction}\"");
     }
     match (0.0..DAYS_TO_YEAR_10000).contains(&days).then(|| time.as_datetime()).flatten() {
-        Some(instant) if instant.time() == NaiveTime::MIN => write!(out, "\"{}\"", instant.date()),
+        Some(instant) if instant.time() == NaiveTime::MIN && instant.year() < 10_000 => {
+            // `write!` would take several times as long.
+            let pair = |number: u32| [b'0' + (number / 10 % 10) as u8, b'0' + (number % 10) as u8];
+            let year = instant.year() as u32;
+            let [[a, b], [c, d], [e, f], [g, h]] = [year / 100, year, instant.month(), instant.day()].map(pair);
+            out.write_all(&[b'"', a, b, c, d, b'-', e, f, b'-', g, h, b'"'])
+        }
         Some(instant) => write!(out, "\"{instant}\""),
         None => spell(&DataRef::Float(days), out),
     }
