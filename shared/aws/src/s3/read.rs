@@ -60,7 +60,10 @@ impl Reader {
 
     fn fetch_ahead(&mut self) {
         while self.fetches.len() < RANGES_AHEAD && !self.unrequested.is_empty() {
-            let range = self.unrequested.start..self.unrequested.end.min(self.unrequested.start + RANGE_BYTES);
+            // The first ranges are shorter, so that they end in turn. Ending together would leave the decoder a backlog.
+            let staggered = RANGE_BYTES * (self.fetches.len() + 1) as u64 / RANGES_AHEAD as u64;
+            let Range { start, end } = self.unrequested;
+            let range = start..if end - start <= RANGE_BYTES { end } else { start + staggered };
             self.unrequested.start = range.end;
             let awaited = range.end - range.start;
             let (sender, chunks) = channel();

@@ -142,7 +142,8 @@ fn a_reader_stays_three_ranges_ahead() {
     let server = Server::start(move |request, _| range_of(&contents, request));
     let mut reader = store(&server).read(&object(64 * MB), 0..64 * MB as u64).unwrap();
     server.expect_requests(3);
-    reader.read_exact(&mut vec![0; 8 * MB + 1]).unwrap();
+    // The first range is a third as long as the later ones.
+    reader.read_exact(&mut vec![0; 8 * MB / 3 + 1]).unwrap();
     server.expect_requests(4);
 }
 
