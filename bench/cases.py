@@ -21,7 +21,7 @@ class Case:
     name: str
     suite: str
     source: str
-    mean: str | None = None  # the geometric mean that it counts towards
+    is_headline: bool = False  # whether it counts towards the geometric mean
     work: str = "convert"  # the function of each peer that does it
     null: str = ""  # how the source spells null
     multiline: bool = False  # whether quoted fields hold newlines, which some peers must be told
@@ -53,15 +53,15 @@ def _saved_as(name: str, source: str, *readers: str) -> Case:
 
 
 CASES = [
-    Case("lineitem", "convert", "lineitem.csv", mean="CSV"),
-    Case("flights", "convert", "flights.csv", mean="CSV", null="NA"),
-    Case("floats", "convert", "floats.csv", mean="CSV"),
-    Case("text", "convert", "text.csv", mean="CSV", multiline=True),
-    Case("gzip", "convert", "lineitem.csv.gz", mean="gzipped CSV"),
-    Case("flat", "convert", "flat.jsonl", mean="JSON"),
-    Case("nested", "convert", "nested.jsonl", mean="JSON"),
-    Case("orders", "convert", "orders.csv", mean="CSV"),
-    Case("customers", "convert", "customers.jsonl", mean="JSON"),
+    Case("lineitem", "convert", "lineitem.csv", is_headline=True),
+    Case("flights", "convert", "flights.csv", is_headline=True, null="NA"),
+    Case("floats", "convert", "floats.csv", is_headline=True),
+    Case("text", "convert", "text.csv", is_headline=True, multiline=True),
+    Case("gzip", "convert", "lineitem.csv.gz", is_headline=True),
+    Case("flat", "convert", "flat.jsonl", is_headline=True),
+    Case("nested", "convert", "nested.jsonl", is_headline=True),
+    Case("orders", "convert", "orders.csv", is_headline=True),
+    Case("customers", "convert", "customers.jsonl", is_headline=True),
     Case("web_log", "convert", "access.log", work="web_log"),
     Case("partitions_10", "shapes", "keyed.csv", work="partition", key="shop"),
     Case("partitions_1000", "shapes", "keyed.csv", work="partition", key="product"),

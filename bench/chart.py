@@ -12,16 +12,19 @@ text { font: 12px sans-serif; fill: #444 } .inlay { fill: #1f6feb } .peer { fill
 
 
 def main() -> None:
-    results = [result for result in json.loads(Path(sys.argv[1]).read_text())["speed"] if result["case"]["mean"]]
+    speeds, floors = json.loads(Path(sys.argv[1]).read_text())["convert"]
+    headlines = {row[0] for row in floors["rows"]}
+    results = [dict(zip(speeds["header"], row, strict=True)) for row in speeds["rows"] if row[0] in headlines]
     print(f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {ROW * len(results)}" width="{WIDTH}">')
     print(STYLE)
     for row, result in enumerate(results):
-        peer = min((timing for timing in result["peers"] if timing["status"] == "ok"), key=lambda t: t["seconds"])
-        print(f'<text x="{LEFT - 8}" y="{ROW * row + 18}" text-anchor="end">{result["case"]["name"]}</text>')
-        for y, kind, timing in [(ROW * row, "inlay", result["inlay"]), (ROW * row + 14, "peer", peer)]:
-            length = round(timing["seconds"] * PIXELS_A_SECOND)
+        times = {name[:-2]: float(cell) for name, cell in result.items() if name.endswith(" s") and cell[0].isdigit()}
+        peer = min(times.keys() - {"inlay"}, key=times.__getitem__)
+        print(f'<text x="{LEFT - 8}" y="{ROW * row + 18}" text-anchor="end">{result["case"]}</text>')
+        for y, kind, tool in [(ROW * row, "inlay", "inlay"), (ROW * row + 14, "peer", peer)]:
+            length = round(times[tool] * PIXELS_A_SECOND)
             print(f'<rect class="{kind}" x="{LEFT}" y="{y}" width="{length}" height="13"/>')
-            print(f'<text x="{LEFT + length + 5}" y="{y + 11}">{timing["tool"]} {timing["seconds"]:.2f} s</text>')
+            print(f'<text x="{LEFT + length + 5}" y="{y + 11}">{tool} {times[tool]:.2f} s</text>')
     print("</svg>")
 
 

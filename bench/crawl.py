@@ -5,14 +5,13 @@ import json
 import os
 import subprocess
 import time
-from dataclasses import dataclass
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
 from process import ram_disk
+from suite import Setup, Table, megabytes
 
 CASES = {"crawl_csv": "csv", "crawl_parquet": "parquet"}
 PARTITIONS = 1000
@@ -21,21 +20,16 @@ FILES_IN_PARTITION = 10
 ROWS = 40_000
 
 
-@dataclass
-class Crawl:
-    name: str
-    objects: int
-    bytes_stored: int
-    objects_read: int = 0
-    bytes_read: int = 0
-    seconds: float = 0
-    error: str = ""
+def measure(setup: Setup, names: list[str]) -> list[Table]:
+    table = Table(["case", "objects", "stored MB", "objects read", "MB read", "seconds"], [])
+    for name in names:
+        _crawl_twice(setup, name, table)
+    return [table]
 
 
-def measure(inlay: Path, name: str, scale: float) -> list[Crawl]:
-    partitions, contents = max(1, round(PARTITIONS * scale)), _contents(CASES[name])
+def _crawl_twice(setup: Setup, name: str, table: Table) -> None:
+    partitions, contents = max(1, round(PARTITIONS * setup.inputs.scale)), _contents(CASES[name])
     objects = partitions * FILES_IN_PARTITION
-    results = [Crawl(f"{name}, {run}", objects, objects * len(contents)) for run in ("first", "second")]
     with ram_disk() as scratch:
         (scratch / "original").write_bytes(contents)
         for number in range(objects):
@@ -43,17 +37,17 @@ def measure(inlay: Path, name: str, scale: float) -> list[Crawl]:
             path.parent.mkdir(parents=True, exist_ok=True)
             # Links, so that gigabytes of objects take no room. The crawl can't tell.
             os.link(scratch / "original", path)
-        for result in results:
+        for run in ["first", "second"]:
             started = time.perf_counter()
-            done = subprocess.run([inlay, "crawl", "events", "lake", "--json"], cwd=scratch, capture_output=True)
-            result.seconds, report = time.perf_counter() - started, json.loads(done.stdout)
-            if report.get("tables", {}).get("events", {}).get("partitions") != partitions:
-                result.error = report.get("error", "it found other tables or partitions")
-                continue
-            result.objects_read, result.bytes_read = report["objects_read"], report["bytes_read"]
-    if results[1].objects_read:
-        results[1].error = "the second crawl read objects"
-    return results
+            printed = subprocess.check_output([setup.inlay, "crawl", "events", "lake", "--json"], cwd=scratch)
+            seconds, report = time.perf_counter() - started, json.loads(printed)
+            stored = [f"{objects:,}", megabytes(objects * len(contents))]
+            read = [f"{report['objects_read']:,}", megabytes(report["bytes_read"])]
+            table.rows.append([f"{name}, {run}", *stored, *read, f"{seconds:.2f}"])
+            if report["tables"].get("events", {}).get("partitions") != partitions:
+                table.fail(f"{name} found other tables or partitions")
+        if report["objects_read"]:
+            table.fail(f"{name} read objects the second time")
 
 
 def _contents(kind: str) -> bytes:

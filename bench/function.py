@@ -1,30 +1,28 @@
 """The function suite: from an event to a registered partition, against MinIO and moto, beside awswrangler."""
 
-import itertools
+import base64
 import json
-import os
-import re
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from scripts import runtime
-from scripts.local import LOOPBACK, LocalAws, local_aws
-from scripts.minio import local_minio
+from scripts.local import LOOPBACK
 
-from inputs import Inputs
 from process import ram_disk
+from stack import BUCKET, PEER, Stack, invoke, local_stack, peak_mb, pinned
+from suite import Setup, Table, megabytes
 from throttle import limited_link, share_of_a_core
 
-BUCKET, PEER = "bench", "awswrangler"
+CASES = ["beside_awswrangler", "each_function", "starts", "link"]
 LARGE = ["flights.csv", "flat.jsonl"]
 SMALL_BYTES = 100_000
-# What a function of 512 MB gets.
-LINK, SHARE = 78e6, 0.29
+LINK, MEGABYTES_PER_CORE = 78e6, 1769
+# Sources, and the function sizes at which each meets the link.
+LINKED = {"flights.csv": [512], "flat.jsonl": [512], "lineitem.csv": [512, 1024], "lineitem.csv.gz": [512, 1024, 1769]}
+STREAM = "arn:aws:kinesis:us-east-1:123456789012:stream/bench"
 # The jobs that each function serves.
 JOBS: dict[str, dict[str, object]] = {
     "convert": {},
@@ -32,146 +30,113 @@ JOBS: dict[str, dict[str, object]] = {
     "remap": {"steps": [{"filter": "distance > 0"}]},
 }
 
-Table = tuple[list[str], list[list[str]]]
 
-
-@dataclass
-class Stack:
-    programs: Path
-    glue: LocalAws
-    s3: LocalAws
-    days: Iterator[int] = field(default_factory=itertools.count)
-
-    def start(self, name: str, **settings: str) -> AbstractContextManager[runtime.Function]:
-        program = (
-            [sys.executable, str(Path(__file__).with_name("wrangler.py"))] if name == PEER else [self.programs / name]
-        )
-        place = {"INLAY_LAKE": f"s3://{BUCKET}/lake/", "INLAY_DATABASE": BUCKET, "INLAY_PREFIX": "in/"}
-        settings = place | {"AWS_ENDPOINT_URL_S3": self.s3.endpoint} | settings
-        return runtime.function(self.glue, name, [*_pinned(), *program], **settings)
-
-    def upload(self, table: str, source: Path) -> dict[str, object]:
-        """Puts the file in a new partition's folder, and returns the event."""
-        key = f"in/{table}/dt={next(self.days)}/{source.name}"
-        self.s3.client("s3").upload_file(str(source), BUCKET, key)
-        detail = {"bucket": {"name": BUCKET}, "object": {"key": key}}
-        envelope = {"version": "0", "id": "1", "account": "1", "region": "us-east-1", "time": "2024-01-01T00:00:00Z"}
-        return {**envelope, "source": "aws.s3", "detail-type": "Object Created", "resources": [], "detail": detail}
-
-    def clear(self, table: str) -> None:
-        """Frees the memory that a table's sources take."""
-        s3 = self.s3.client("s3")
-        for entry in s3.list_objects_v2(Bucket=BUCKET, Prefix=f"in/{table}/").get("Contents", []):
-            s3.delete_object(Bucket=BUCKET, Key=entry["Key"])
-
-
-def measure(programs: Path, inputs: Inputs, runs: int) -> list[Table]:
-    with _stack(programs) as stack, ram_disk() as scratch:
+def measure(setup: Setup, names: list[str]) -> list[Table]:
+    cases = dict(zip(CASES, [_beside_peer, _each_function, _starts, _link], strict=True))
+    with local_stack(setup.inlay.parent) as stack, ram_disk() as scratch:
         small = scratch / "small.csv"
-        with inputs.get(LARGE[0]).open("rb") as file:
+        with setup.inputs.get(LARGE[0]).open("rb") as file:
             small.write_bytes(file.read(SMALL_BYTES).rpartition(b"\n")[0])
-        large = [inputs.get(name) for name in LARGE]
-        return [
-            _beside_peer(stack, small, large, runs),
-            _starts(stack, small, large[0], runs),
-            _link(stack, large, runs),
-        ]
+        return [cases[name](stack, setup, small) for name in names]
 
 
-def _beside_peer(stack: Stack, small: Path, large: list[Path], runs: int) -> Table:
+def _beside_peer(stack: Stack, setup: Setup, small: Path) -> Table:
     rows = []
-    for source in [*large, small]:
-        timing = _cold if source == small else _warm
-        (ours, our_peak), (theirs, their_peak) = (timing(stack, name, source, runs) for name in ["convert", PEER])
+    for source in [*map(setup.inputs.get, LARGE), small]:
+        start, timing = ("cold", _cold_load) if source == small else ("warm", _warm_load)
+        (ours, our_peak), (theirs, their_peak) = (timing(stack, name, source, setup.runs) for name in ["convert", PEER])
         times = [f"{ours:.3f}", f"{theirs:.3f}", f"{theirs / ours:.1f}x"]
-        size = f"{source.stat().st_size / 1e6:.1f}"
         rows.append(
-            [source.stem, size, "cold" if source == small else "warm", *times, f"{our_peak:.0f}", f"{their_peak:.0f}"]
+            [source.stem, megabytes(source.stat().st_size), start, *times, f"{our_peak:.0f}", f"{their_peak:.0f}"]
         )
-    return ["input", "MB", "start", "convert s", f"{PEER} s", "speed", "convert peak MB", f"{PEER} peak MB"], rows
+    return Table(
+        ["input", "MB", "start", "convert s", f"{PEER} s", "speed", "convert peak MB", f"{PEER} peak MB"], rows
+    )
 
 
-def _starts(stack: Stack, small: Path, large: Path, runs: int) -> Table:
+def _each_function(stack: Stack, setup: Setup, small: Path) -> Table:
+    large, rows = setup.inputs.get(LARGE[0]), []
+    for name, job in JOBS.items():
+        tables = [_table(name, source) for source in [small, large]]
+        jobs = _jobs(small, jobs={table: {"from": f"s3://{BUCKET}/in/{table}/", **job} for table in tables})
+        cold, _ = _cold_load(stack, name, small, setup.runs, INLAY_JOBS=jobs)
+        warm, peak = _warm_load(stack, name, large, setup.runs, INLAY_JOBS=jobs)
+        rows.append([name, f"{cold:.3f}", f"{warm:.3f}", f"{peak:.0f}"])
+    return Table(["function", "100 kB, cold, s", f"{large.stem}, warm, s", "peak MB"], rows)
+
+
+def _starts(stack: Stack, setup: Setup, small: Path) -> Table:
+    """Each function's first event is one that was handled before, so it must ask S3 or Glue but converts nothing."""
+
     def importing() -> float:
         started = time.perf_counter()
-        subprocess.run([*_pinned(), sys.executable, "-c", f"import {PEER}"], check=True)
+        subprocess.run([*pinned(), sys.executable, "-c", f"import {PEER}"], check=True)
         return time.perf_counter() - started
 
-    imported, rows = min(importing() for _ in range(runs)), []
-    for name, job in JOBS.items():
-        jobs = small.with_name("jobs.yaml")
-        tables = {
-            _table(name, source): {"from": f"s3://{BUCKET}/in/{_table(name, source)}/", **job}
-            for source in [small, large]
-        }
-        jobs.write_text(json.dumps({"lake": f"s3://{BUCKET}/lake/", "database": BUCKET, "jobs": tables}))
-        cold, _ = _cold(stack, name, small, runs, INLAY_JOBS=str(jobs))
-        warm, peak = _warm(stack, name, large, runs, INLAY_JOBS=str(jobs))
-        rows.append([name, f"{cold:.3f}", f"{imported / cold:.1f}x", f"{warm:.3f}", f"{peak:.0f}"])
-    header = ["function", "start to first 100 kB loaded, s", f"vs importing {PEER} ({imported:.2f} s)"]
-    return [*header, f"{large.stem}, warm, s", "peak MB"], rows
+    loads = {f"started_{name}": {"from": f"s3://{BUCKET}/in/started_{name}/", **job} for name, job in JOBS.items()}
+    crawlers = {"crawled": {"from": f"s3://{BUCKET}/in/started_convert/", "table": "crawled"}}
+    jobs = _jobs(small, jobs=loads | {"streamed": {"from": STREAM}}, crawlers=crawlers)
+    details = {"data": base64.b64encode(b'{"n": 1}').decode(), "partitionKey": "k", "sequenceNumber": "1"}
+    record = {"eventSource": "aws:kinesis", "eventSourceARN": STREAM, "eventID": "shardId-000000000000:1"}
+    events: dict[str, object] = {name: stack.upload(f"started_{name}", small) for name in JOBS}
+    events["stream"] = {"Records": [{**record, "kinesis": {**details, "approximateArrivalTimestamp": time.time()}}]}
+    events |= {"crawl": {"crawler": "crawled"}, "compact": {"compact": True}}
+    imported, rows = min(importing() for _ in range(setup.runs)), []
+    for name in events:
+        seconds, peak = _cold(stack, name, partial(events.get, name), setup.runs, False, INLAY_JOBS=jobs)
+        rows.append([name, f"{seconds:.3f}", f"{imported / seconds:.1f}x", f"{peak:.0f}"])
+    return Table(["function", "start to first event, s", f"vs importing {PEER} ({imported:.2f} s)", "peak MB"], rows)
 
 
-def _link(stack: Stack, large: list[Path], runs: int) -> Table:
+def _link(stack: Stack, setup: Setup, _: Path) -> Table:
     rows = []
-    for source in large:
-        table, times = _table("limited", source), []
+    for source, size in [(setup.inputs.get(name), size) for name, sizes in LINKED.items() for size in sizes]:
+        table, share = _table(f"limited_{size}", source), size / MEGABYTES_PER_CORE
         with limited_link(stack.s3.port, LINK) as port:
-            settings = {"AWS_ENDPOINT_URL_S3": f"http://{LOOPBACK}:{port}", "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": "512"}
-            with stack.start("convert", **settings) as function, share_of_a_core(function.process.pid, SHARE):
-                times = [_invoke(function, stack.upload(table, source)) for _ in range(runs + 1)]
-                peak = _peak_mb(function)
+            settings = {
+                "AWS_ENDPOINT_URL_S3": f"http://{LOOPBACK}:{port}",
+                "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": str(size),
+            }
+            with stack.start("convert", **settings) as function, share_of_a_core(function.process.pid, share):
+                seconds = min(invoke(function, stack.upload(table, source)) for _ in range(setup.runs + 1))
+                peak = peak_mb(function)
         stack.clear(table)
-        rate = source.stat().st_size / min(times)
-        rows.append([source.stem, f"{min(times):.2f}", f"{rate / 1e6:.0f}", f"{rate / LINK:.0%}", f"{peak:.0f}"])
-    return [f"{SHARE} of a core, {LINK / 1e6:.0f} MB/s", "seconds", "MB/s", "of the link", "peak MB"], rows
+        rate = source.stat().st_size / seconds
+        rows.append([source.name, f"{size:,}", f"{share:.2f}", f"{seconds:.2f}", f"{rate / LINK:.0%}", f"{peak:.0f}"])
+    return Table(["input", "function MB", "cores", "seconds", f"of {LINK / 1e6:.0f} MB/s", "peak MB"], rows)
 
 
-def _warm(stack: Stack, name: str, source: Path, runs: int, **settings: str) -> tuple[float, float]:
+def _warm_load(stack: Stack, name: str, source: Path, runs: int, **settings: str) -> tuple[float, float]:
     table = _table(name, source)
     with stack.start(name, **settings) as function:
-        seconds = min(_invoke(function, stack.upload(table, source)) for _ in range(runs + 1))
+        seconds = min(invoke(function, stack.upload(table, source)) for _ in range(runs + 1))
         stack.clear(table)
-        return seconds, _peak_mb(function)
+        return seconds, peak_mb(function)
 
 
-def _cold(stack: Stack, name: str, source: Path, runs: int, **settings: str) -> tuple[float, float]:
+def _cold_load(stack: Stack, name: str, source: Path, runs: int, **settings: str) -> tuple[float, float]:
+    return _cold(stack, name, lambda: stack.upload(_table(name, source), source), runs, True, **settings)
+
+
+def _cold(
+    stack: Stack, name: str, make_event: Callable[[], object], runs: int, must_load: bool, **settings: str
+) -> tuple[float, float]:
     results = []
     # The first also makes the table.
     for _ in range(runs + 1):
-        event = stack.upload(_table(name, source), source)
+        event = make_event()
         started = time.perf_counter()
         with stack.start(name, **settings) as function:
-            _invoke(function, event)
-            results.append((time.perf_counter() - started, _peak_mb(function)))
+            invoke(function, event, must_load)
+            results.append((time.perf_counter() - started, peak_mb(function)))
     return min(results)
 
 
-def _invoke(function: runtime.Function, event: dict[str, object]) -> float:
-    started = time.perf_counter()
-    outcome = function.invoke(event)
-    seconds = time.perf_counter() - started
-    if not (outcome.succeeded and outcome.report["rows_out"] > 0):
-        raise RuntimeError(f"the function loaded nothing: {outcome.reply} {outcome.log}")
-    return seconds
+def _jobs(beside: Path, **sections: object) -> str:
+    path = beside.with_name("jobs.yaml")
+    path.write_text(json.dumps({"lake": f"s3://{BUCKET}/lake/", "database": BUCKET, **sections}))
+    return str(path)
 
 
 def _table(name: str, source: Path) -> str:
-    return f"{name}_{source.stem}"
-
-
-def _pinned() -> list[str]:
-    return ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
-
-
-def _peak_mb(function: runtime.Function) -> float:
-    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{function.process.pid}/status").read_text())
-    return int(found[1]) * 1024 / 1e6 if found else 0
-
-
-@contextmanager
-def _stack(programs: Path) -> Iterator[Stack]:
-    with local_aws() as glue, local_minio() as s3:
-        s3.client("s3").create_bucket(Bucket=BUCKET)
-        glue.client("glue").create_database(DatabaseInput={"Name": BUCKET})
-        yield Stack(programs, glue, s3)
+    return f"{name}_{source.name.replace('.', '_')}"

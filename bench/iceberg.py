@@ -15,11 +15,10 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 from pyiceberg.table import StaticTable
 
-from inputs import Inputs
 from process import HERE, Failed, ram_disk, run_python, time_inlay
+from suite import Setup, Table
 
 CASES = ["iceberg_append", "iceberg_upsert", "iceberg_commits"]
-HEADER = ["case", "what", "seconds", "peak MB", "note"]
 ROWS = 10_000_000
 CHANGES = 10_000
 COMMITS = 1000
@@ -28,28 +27,21 @@ COMPACT_EVERY = 50
 CUTOFF = 30
 
 
-@dataclass
-class Suite:
-    inlay: Path
-    inputs: Inputs
-    cores: int
-    runs: int
-    rows: list[list[str]] = field(default_factory=list)
-    has_failed: bool = False
-
-    def run(self, name: str) -> None:
-        work = dict(zip(CASES, [self._append, self._upsert, self._commits], strict=True))[name]
-        first = len(self.rows)
+def measure(setup: Setup, names: list[str]) -> list[Table]:
+    suite, table = Suite(**vars(setup)), Table(["case", "what", "seconds", "peak MB", "note"], [])
+    for name in names:
         with ram_disk() as scratch:
-            try:
-                work(scratch)
-            except (Failed, subprocess.CalledProcessError) as error:
-                self.has_failed = True
-                self.rows.append(["failed", "-", "-", str(error)])
-        for row in self.rows[first:]:
-            row.insert(0, name)
+            dict(zip(CASES, [suite.append, suite.upsert, suite.commits], strict=True))[name](scratch)
+        table.rows += [[name, *row] for row in suite.rows]
+        suite.rows.clear()
+    return [table]
 
-    def _append(self, scratch: Path) -> None:
+
+@dataclass(frozen=True)
+class Suite(Setup):
+    rows: list[list[str]] = field(default_factory=list)
+
+    def append(self, scratch: Path) -> None:
         source = self.inputs.get("lineitem.csv")
         best = {}
         for form in ("hive", "iceberg"):
@@ -64,7 +56,7 @@ class Suite:
         self._note("inlay, Iceberg", *best["iceberg"], f"{best['iceberg'][0] / best['hive'][0]:.2f}x Hive's time")
         self._peer("append", [scratch / "peer", source], best["iceberg"][0])
 
-    def _upsert(self, scratch: Path) -> None:
+    def upsert(self, scratch: Path) -> None:
         count, changed = self._scaled(ROWS), self._scaled(CHANGES)
         (scratch / "in").mkdir()
         pq.write_table(_accounts(np.arange(count), 0), scratch / "in/0.parquet")
@@ -83,7 +75,7 @@ class Suite:
         self._note("inlay", seconds, max(peak for _, peak in timings), f"{changed:,} changes into {count:,} rows")
         self._peer("upsert", [scratch / "peer", scratch / "in/0.parquet", scratch / "in/1.csv"], seconds)
 
-    def _commits(self, scratch: Path) -> None:
+    def commits(self, scratch: Path) -> None:
         count, commits, compactions = self._scaled(COMMITS), [], []
         for number in range(count):
             source = scratch / f"{number}.csv"

@@ -1,57 +1,44 @@
 """The memory suite: Inlay's peak on a large file, whole and split into thousands of partitions."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
 
 from cases import TABLE
 from compare import parquet_files
-from process import Failed, ram_disk, time_inlay
+from process import ram_disk, time_inlay
+from suite import Setup, Table, megabytes
 
 THREADS = 2
 # Each one's source and options.
-SETTINGS = {
+CASES = {
     "a_tenth": ("lineitem.csv", []),
     "unpartitioned": ("lineitem_large.csv", []),
     "partitioned": ("lineitem_large.csv", ["--partition-by", "l_shipdate"]),
 }
 
 
-@dataclass
-class Footprint:
-    name: str
-    bytes_in: int
-    error: str = ""
-    seconds: float = 0
-    peak_rss: int = 0
-    rows: int = 0
-    partitions: int = 0
-    files: int = 0
-    median_group_rows: float = 0
-
-
-def measure(inlay: Path, source: Path, name: str) -> Footprint:
-    result = Footprint(name, source.stat().st_size)
-    # Counting first also brings the source into the page cache.
-    expected = _count_rows(source)
-    with ram_disk() as scratch:
-        lake = scratch / "lake"
-        arguments = ["convert", str(source), str(lake), "--table", TABLE, *SETTINGS[name][1]]
-        groups = f"""SELECT DISTINCT file_name, row_group_id, row_group_num_rows AS n
-            FROM parquet_metadata({parquet_files(lake)})"""
-        layout = f"""SELECT sum(n), count(DISTINCT parse_dirpath(file_name)), count(DISTINCT file_name), median(n)
-            FROM ({groups})"""
-        try:
-            result.seconds, result.peak_rss = time_inlay(inlay, arguments, THREADS)
+def measure(setup: Setup, names: list[str]) -> list[Table]:
+    table = Table(
+        ["case", "input MB", "seconds", "peak MB", "rows", "partitions", "files", "median rows in a row group"], []
+    )
+    for name in names:
+        source = setup.inputs.get(CASES[name][0])
+        # Counting first also brings the source into the page cache.
+        expected = _count_rows(source)
+        with ram_disk() as lake:
+            arguments = ["convert", str(source), str(lake), "--table", TABLE, *CASES[name][1]]
+            seconds, peak = time_inlay(setup.inlay, arguments, THREADS)
+            groups = f"""SELECT DISTINCT file_name, row_group_id, row_group_num_rows AS n
+                FROM parquet_metadata({parquet_files(lake)})"""
+            layout = f"""SELECT sum(n), count(DISTINCT parse_dirpath(file_name)), count(DISTINCT file_name), median(n)
+                FROM ({groups})"""
             counts = duckdb.connect().execute(layout).fetchall()[0]
-            result.rows, result.partitions, result.files, result.median_group_rows = counts
-        except (Failed, duckdb.Error) as error:
-            result.error = str(error)
-            return result
-    if result.rows != expected:
-        result.error = f"wrote {result.rows} rows of {expected}"
-    return result
+        figures = [megabytes(source.stat().st_size), f"{seconds:.2f}", megabytes(peak)]
+        table.rows.append([name, *figures, *(f"{count:,.0f}" for count in counts)])
+        if counts[0] != expected:
+            table.fail(f"{name} wrote {counts[0]} rows of {expected}")
+    return [table]
 
 
 def _count_rows(source: Path) -> int:

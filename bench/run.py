@@ -6,108 +6,82 @@ Exits with 1 if Inlay fails or its output differs from DuckDB's.
 import argparse
 import json
 import os
+import platform
+import re
 import shutil
+import subprocess
 import sys
 from collections.abc import Callable, Collection
 from dataclasses import asdict
+from importlib.metadata import version
 from pathlib import Path
 
 import crawl
 import function
 import iceberg
 import memory
-import report
 import scale
+import speed
 from cases import CASES
 from inputs import Inputs
 from peers import WAYS
-from speed import Race
+from suite import Setup, Table
 
-SUITES = ["convert", "steps", "shapes", "formats", "memory", "function", "crawl", "iceberg", "scale"]
+# Each suite's cases, and what measures some of them.
+SUITES: dict[str, tuple[Collection[str], Callable[[Setup, list[str]], list[Table]]]] = {
+    **{
+        suite: ([case.name for case in CASES if case.suite == suite], speed.measure)
+        for suite in ["convert", "steps", "shapes", "formats"]
+    },
+    "memory": (memory.CASES, memory.measure),
+    "function": (function.CASES, function.measure),
+    "crawl": (crawl.CASES, crawl.measure),
+    "iceberg": (iceberg.CASES, iceberg.measure),
+    "scale": (scale.CASES, scale.measure),
+}
 
 
 def main() -> int:
     args = parse_arguments()
-    inputs = Inputs(args.data.resolve(), args.scale)
-    cases = [case for case in CASES if case.suite in args.suite and case.name in args.only]
-    settings = [name for name in memory.SETTINGS if "memory" in args.suite and name in args.only]
-    crawls = [name for name in crawl.CASES if "crawl" in args.suite and name in args.only]
-    icebergs = [name for name in iceberg.CASES if "iceberg" in args.suite and name in args.only]
-    at_scale = [name for name in scale.CASES if "scale" in args.suite and name in args.only]
-    times_functions = "function" in args.suite and "function" in args.only and args.inlay
-    if not (cases or settings or crawls or icebergs or at_scale or times_functions):
-        sys.exit("--suite and --only have no case in common")
-    if args.make_inputs:
-        for name in [name for case in cases for name in (case.source, case.lookup) if name]:
-            inputs.get(name)
-        for name in settings:
-            inputs.get(memory.SETTINGS[name][0])
-        return 0
-
-    race = Race(inputs, args.inlay, args.peers, args.cores, args.runs)
-    results, footprints = [], []
-    for case in cases:
-        print(f"timing {case.name}", file=sys.stderr)
-        results.append(race.run(case))
-    for name in settings if args.inlay else []:
-        print(f"measuring {name}", file=sys.stderr)
-        footprints.append(memory.measure(args.inlay, inputs.get(memory.SETTINGS[name][0]), name))
-    crawled = [result for name in crawls if args.inlay for result in crawl.measure(args.inlay, name, args.scale)]
-    on_iceberg = iceberg.Suite(args.inlay, inputs, args.cores, args.runs)
-    for name in icebergs if args.inlay else []:
-        print(f"timing {name}", file=sys.stderr)
-        on_iceberg.run(name)
-    scaled = scale.Suite(args.inlay, args.scale, args.cores)
-    for name in at_scale if args.inlay else []:
-        print(f"running {name}", file=sys.stderr)
-        scaled.run(name)
-
+    setup = Setup(args.inlay, Inputs(args.data.resolve(), args.scale), args.peers, args.cores, args.runs)
+    measured: dict[str, list[Table]] = {}
     for suite in args.suite:
-        if chosen := [result for result in results if result.case.suite == suite]:
-            peers = [peer for peer in args.peers if any(peer in result.case.readers for result in chosen)]
-            print(f"## {suite} (cores: {args.cores}, best of {args.runs})\n\n{report.speed(chosen, peers)}\n")
-    if any(result.floor for result in results):
-        print(f"## floors\n\n{report.floors(results)}\n")
-    if times_functions:
-        tables = function.measure(args.inlay.parent, inputs, args.runs)
-        print("## function\n", *(report.table(*table) + "\n" for table in tables), sep="\n")
-    if footprints:
-        print(f"## memory (threads: {memory.THREADS})\n\n{report.memory(footprints)}\n")
-    if crawled:
-        print(f"## crawl\n\n{report.crawl(crawled)}\n")
-    if on_iceberg.rows:
-        print(f"## iceberg (cores: {args.cores})\n\n{report.table(iceberg.HEADER, on_iceberg.rows)}\n")
-    if scaled.tables:
-        print(f"## scale (cores: {args.cores})\n", *(report.table(*table) + "\n" for table in scaled.tables), sep="\n")
-    versions = report.versions(args.inlay, args.peers)
-    print(f"{report.cpu()}; " + ", ".join(f"{tool} {version}" for tool, version in versions.items()))
+        cases, measure = SUITES[suite]
+        if chosen := [name for name in cases if name in args.only]:
+            print(f"## {suite}", flush=True)
+            measured[suite] = measure(setup, chosen)
+            print("", *(table.markdown() + "\n" for table in measured[suite]), sep="\n")
+    if not measured:
+        sys.exit("--suite and --only have no case in common")
+    print(describe(setup))
     if args.json:
-        setup = {"cpu": report.cpu(), "versions": versions, "cores": args.cores, "scale": args.scale, "runs": args.runs}
-        measured = {"speed": [asdict(r) for r in results], "memory": [asdict(f) for f in footprints]}
-        measured["crawl"] = [asdict(result) for result in crawled]
-        measured["iceberg"] = [dict(zip(iceberg.HEADER, row, strict=True)) for row in on_iceberg.rows]
-        measured["scale"] = [dict(zip(header, row, strict=True)) for header, rows in scaled.tables for row in rows]
-        args.json.write_text(json.dumps(setup | measured, indent=2) + "\n")
-    if on_iceberg.has_failed or scaled.has_failed or any(result.error for result in crawled):
-        return 1
-    return int(any(r.inlay and r.inlay.status != "ok" for r in results) or any(f.error for f in footprints))
+        tables = {suite: list(map(asdict, tables)) for suite, tables in measured.items()}
+        args.json.write_text(json.dumps({"setup": describe(setup), **tables}, indent=2) + "\n")
+    return int(any(table.has_failed for tables in measured.values() for table in tables))
+
+
+def describe(setup: Setup) -> str:
+    cpu = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    inlay = subprocess.check_output([setup.inlay, "--version"], text=True).strip()
+    tools = ", ".join([inlay, *(f"{peer} {version(peer)}" for peer in setup.peers)])
+    settings = f"cores {setup.cores}, best of {setup.runs}, scale {setup.inputs.scale:g}"
+    return f"{cpu[1] if cpu else platform.machine()}; {settings}; {tools}"
 
 
 def parse_arguments() -> argparse.Namespace:
-    names = [case.name for case in CASES] + [*memory.SETTINGS, *crawl.CASES, *iceberg.CASES, *scale.CASES, "function"]
+    names = [name for cases, _ in SUITES.values() for name in cases]
     data = Path(__file__).resolve().parents[1] / "target" / "bench"
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--inlay", type=executable, metavar="PATH", help="a release build; without it only the peers run")
-    add("--suite", type=list_of(SUITES), default=SUITES, help=f"any of {','.join(SUITES)} (default: all)")
+    add("--inlay", type=executable, metavar="PATH", required=True, help="a release build, with the functions beside it")
+    add("--suite", type=list_of(SUITES), default=list(SUITES), help=f"any of {','.join(SUITES)} (default: all)")
     add("--only", type=list_of(names), default=names, metavar="NAMES", help=f"any of {', '.join(names)}")
     add("--peers", type=list_of(WAYS), default=list(WAYS), help=f"any of {','.join(WAYS)}, or none (default: all)")
     add("--cores", type=int, default=1, help="cores and threads for each tool (default: 1)")
     add("--scale", type=float, default=1.0, help="multiplies the size of every input (default: 1)")
     add("--runs", type=int, default=3, help="the best of this many counts (default: 3)")
     add("--data", type=Path, default=data, metavar="DIR", help="where inputs are kept (default: target/bench)")
-    add("--json", type=Path, metavar="FILE", help="also write every measurement here")
-    add("--make-inputs", action="store_true", help="make the inputs of the chosen cases and stop")
+    add("--json", type=Path, metavar="FILE", help="also write the tables here")
     args = parser.parse_args()
     available = len(os.sched_getaffinity(0))
     if not 1 <= args.cores <= available:

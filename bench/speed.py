@@ -1,157 +1,58 @@
-"""The convert, formats and steps suites: Inlay and its peers on one case."""
+"""The convert, steps, shapes and formats suites: Inlay's speed and size beside its peers'."""
 
-import json
-import math
-import shutil
-import timeit
-from dataclasses import dataclass
-from pathlib import Path
+from statistics import geometric_mean
 
-import duckdb
-
-import floor
-from cases import TABLE, Case
-from compare import Digest, differences, digest, parquet_files
-from inputs import Inputs
-from peers import WAYS, Task
-from process import Failed, ram_disk, time_inlay, time_peer
-
-REFERENCE = "duckdb"
-# Seconds for all of one peer's runs.
-PATIENCE = 20
+from cases import CASES
+from race import Race, Result, Timing
+from suite import Setup, Table, megabytes
 
 
-@dataclass
-class Timing:
-    tool: str
-    way: str = "default"
-    status: str = "ok"  # or "failed", "differs", "n/a"
-    detail: str = ""
-    seconds: float = 0
-    bytes_out: int = 0
-    peak_rss: int | None = None
-    scan_seconds: float = 0  # for DuckDB to read all of the output
+def measure(setup: Setup, names: list[str]) -> list[Table]:
+    results = [Race(**vars(setup)).run(case) for case in CASES if case.name in names]
+    peers = [peer for peer in setup.peers if any(peer in result.case.readers for result in results)]
+    return [table for table in [_speeds(results, peers), _floors(results)] if table.rows]
 
 
-@dataclass
-class Result:
-    case: Case
-    bytes_in: int
-    inlay: Timing | None
-    peers: list[Timing]
-    floor: floor.Floor | None
-
-
-@dataclass(frozen=True)
-class Race:
-    inputs: Inputs
-    inlay: Path | None
-    peers: list[str]
-    cores: int
-    runs: int
-
-    def run(self, case: Case) -> Result:
-        source = self.inputs.get(case.source)
-        lookup = str(self.inputs.get(case.lookup)) if case.lookup else ""
-        with ram_disk() as scratch:
-            lake = scratch / "lake"
-
-            def task(peer: str, way: str, path: Path = source) -> Task:
-                return Task(
-                    peer,
-                    way,
-                    case.work,
-                    str(path),
-                    lookup,
-                    str(lake),
-                    case.null,
-                    case.multiline,
-                    self.cores,
-                    case.key,
-                    case.late,
-                )
-
-            # The reference runs even when it isn't in the race, so that Inlay's output is always checked.
-            readers = [peer for peer in self.peers if peer in case.readers]
-            racing = REFERENCE in readers
-            plain = self.inputs.get(case.plain) if case.plain and not racing else source
-            seconds = time_peer(task(REFERENCE, "default", plain), self.runs if racing else 1, math.inf)
-            assert seconds is not None
-            expected = digest(lake, case)
-            peers = (
-                [Timing(REFERENCE, seconds=seconds, bytes_out=_size(lake), scan_seconds=_scan(lake, case))]
-                if racing
-                else []
-            )
-
-            for peer in readers:
-                for way in WAYS[peer] if peer != REFERENCE else []:
-                    fastest = min((timing.seconds for timing in peers if timing.status == "ok"), default=math.inf)
-                    peers.append(_check(self._peer(task(peer, way), 2 * fastest), lake, case, expected))
-
-            inlay = None
-            if self.inlay:
-                timing = self._inlay(self.inlay, _arguments(case, source, lookup, lake), lake)
-                inlay = _check(timing, lake, case, expected)
-                inlay.scan_seconds = _scan(lake, case) if inlay.status == "ok" else 0
-            least = floor.measure(source, lake) if case.mean and inlay and inlay.status == "ok" else None
-        return Result(case, source.stat().st_size, inlay, peers, least)
-
-    def _peer(self, task: Task, cutoff: float) -> Timing:
-        try:
-            seconds = time_peer(task, self.runs, cutoff, PATIENCE * max(1, self.inputs.scale))
-        except Failed as error:
-            return Timing(task.peer, task.way, "failed", str(error))
-        return Timing(task.peer, task.way, "n/a") if seconds is None else Timing(task.peer, task.way, seconds=seconds)
-
-    def _inlay(self, inlay: Path, arguments: list[str], lake: Path) -> Timing:
-        runs = []
-        for _ in range(self.runs):
-            # A lake that remembered the source would skip it.
-            shutil.rmtree(lake, ignore_errors=True)
-            try:
-                runs.append(time_inlay(inlay, arguments, self.cores))
-            except Failed as error:
-                return Timing("inlay", status="failed", detail=str(error))
-        return Timing("inlay", seconds=min(seconds for seconds, _ in runs), peak_rss=max(rss for _, rss in runs))
-
-
-def _arguments(case: Case, source: Path, lookup: str, lake: Path) -> list[str]:
-    steps = case.steps(lookup)
-    if not steps:
-        return [
-            "convert",
-            str(source),
-            str(lake),
-            "--table",
-            TABLE,
-            *(["--partition-by", case.key] if case.key else []),
+def _speeds(results: list[Result], peers: list[str]) -> Table:
+    header = ["case", "input MB", *(f"{tool} s" for tool in ["inlay", *peers])]
+    table, speedups = Table([*header, "speed vs fastest", "size vs smallest", "inlay peak MB"], []), []
+    for result in results:
+        inlay, name = result.inlay, result.case.name
+        row = [name, megabytes(result.bytes_in), _seconds([inlay])]
+        row += [_seconds([timing for timing in result.peers if timing.tool == peer]) for peer in peers]
+        ratios = ["-", "-"]
+        if inlay.status == "ok" and (rivals := _sound(result.peers)):
+            speedup = min(timing.seconds for timing in rivals) / inlay.seconds
+            ratios = [f"{speedup:.2f}x", f"{inlay.bytes_out / min(timing.bytes_out for timing in rivals):.2f}x"]
+            speedups += [speedup] if result.case.is_headline else []
+        table.rows.append([*row, *ratios, megabytes(inlay.peak_rss) if inlay.peak_rss else "-"])
+        table.notes += [
+            f"{name}, {t.tool} ({t.way}) {t.status}: {t.detail}" for t in [inlay, *result.peers] if t.detail
         ]
-    jobs = lake.with_name("jobs.yaml")
-    # JSON is YAML.
-    jobs.write_text(json.dumps({"lake": str(lake), "jobs": {TABLE: {"from": str(source), "steps": steps}}}))
-    return ["run", str(jobs)]
+        table.has_failed |= inlay.status != "ok"
+    if speedups:
+        table.notes.append(f"geometric mean of {len(speedups)}: {geometric_mean(speedups):.2f}x")
+    return table
 
 
-def _check(timing: Timing, lake: Path, case: Case, expected: Digest) -> Timing:
-    if timing.status == "ok":
-        timing.bytes_out = _size(lake)
-        try:
-            timing.detail = ", ".join(differences(expected, digest(lake, case)))
-        except duckdb.Error as error:
-            timing.detail = str(error).splitlines()[0]
-        if timing.detail:
-            timing.status = "differs"
-    return timing
+def _floors(results: list[Result]) -> Table:
+    rows = []
+    for result in results:
+        if least := result.floor:
+            inlay, own = result.inlay, sum(timing.scan_seconds for timing in result.peers)
+            seconds = [inlay.seconds, least.reading, least.inflating, least.compressing, inlay.scan_seconds, own]
+            rows.append([result.case.name, *(f"{part:.3f}" if part else "-" for part in seconds)])
+    header = ["case", "inlay s", "reading s", "zlib s", "stock Snappy s", "DuckDB scans ours s", "scans its own s"]
+    return Table(header, rows)
 
 
-def _scan(lake: Path, case: Case) -> float:
-    if not case.mean:
-        return 0
-    with duckdb.connect(config={"threads": 1, "enable_external_file_cache": False}) as db:
-        query = f"SELECT max(hash(COLUMNS(*))) FROM read_parquet({parquet_files(lake)})"
-        return min(timeit.repeat(lambda: db.sql(query).fetchall(), number=1, repeat=3))
+def _sound(timings: list[Timing]) -> list[Timing]:
+    return [timing for timing in timings if timing.status == "ok"]
 
 
-def _size(lake: Path) -> int:
-    return sum(file.stat().st_size for file in lake.glob(f"{TABLE}*/**/*.parquet"))
+def _seconds(ways: list[Timing]) -> str:
+    if sound := _sound(ways):
+        return f"{min(timing.seconds for timing in sound):.3f}"
+    if not ways:
+        return "-"
+    return f"differs ({ways[0].seconds:.3f})" if ways[0].status == "differs" else ways[0].status
