@@ -121,6 +121,8 @@ Globals:
         INLAY_MASK_KEY: !Ref MaskKey
         INLAY_ROUTED: "true"
         INLAY_STACK: !Ref AWS::StackName
+        # Huge pages would add 20 MB to each function, and gain nothing once it is warm.
+        MIMALLOC_ALLOW_THP: "0"
 
 Resources:
   LakeBucket:
