@@ -59,7 +59,7 @@ Parameters:
     Description: Megabytes for each function. Each 1,769 buy one core.
     MinValue: 256
     MaxValue: 10240
-    Default: 1769
+    Default: 1024
   EphemeralStorage:
     Type: Number
     Description: Megabytes of disk for rows that spill when an object has many partitions.

@@ -12,7 +12,8 @@ BATCH_WRITES, BATCH_READS, BATCH_GLUE_REQUESTS, OBJECT_WRITES, OBJECT_READS, FIL
 DPU_HOUR, CORES_IN_DPU, LEAST_DPU_SECONDS, FIREHOSE_GB = 0.44, 4, 2 * 60, 0.029 + 0.018
 DAY, MB, GIB, PART = 86_400, 1e6, 1 << 30, 8 << 20
 LINK, CORE, MEGABYTES_PER_CORE = 78 * MB, 400 * MB, 1769
-WINDOW, MOST_IN_BATCH, MAXIMUM_CONCURRENCY, PREFIX_WRITES, PREFIX_READS = 10, 500, 10, 3500, 5500
+MEMORY_SIZE, WINDOW, MOST_IN_BATCH, MAXIMUM_CONCURRENCY = 1024, 10, 500, 10
+PREFIX_WRITES, PREFIX_READS = 3500, 5500
 BATCH_ROUND_TRIPS, OBJECT_ROUND_TRIPS = 12, 3 / 16
 # Assumed.
 ROUND_TRIP, OUTPUT_SHARE, GATHERERS = 0.030, 0.25, 5
@@ -42,13 +43,15 @@ class Day:
 
     @property
     def reads(self) -> float:
-        return self.batches * BATCH_READS + self.objects * (OBJECT_READS + math.ceil(self.object_size / PART) - 1)
+        # The first two ranges of a large source are shorter, and make one part between them.
+        further = math.ceil(self.object_size / PART) if self.object_size > PART else 0
+        return self.batches * BATCH_READS + self.objects * (OBJECT_READS + further)
 
-    def seconds(self, megabytes: int = MEGABYTES_PER_CORE) -> float:
+    def seconds(self, megabytes: int = MEMORY_SIZE) -> float:
         work = max(self.volume * (1 + OUTPUT_SHARE) / LINK, self.volume / CORE * MEGABYTES_PER_CORE / megabytes)
         return work + (self.batches * BATCH_ROUND_TRIPS + self.objects * OBJECT_ROUND_TRIPS) * ROUND_TRIP
 
-    def parts(self, megabytes: int = MEGABYTES_PER_CORE) -> tuple[float, float, float]:
+    def parts(self, megabytes: int = MEMORY_SIZE) -> tuple[float, float, float]:
         return (
             self.seconds(megabytes) * megabytes / 1024 * GB_SECOND_X86 + self.batches * INVOCATION,
             self.writes * S3_WRITE + self.reads * S3_READ,
