@@ -121,7 +121,7 @@ Globals:
         INLAY_MASK_KEY: !Ref MaskKey
         INLAY_ROUTED: "true"
         INLAY_STACK: !Ref AWS::StackName
-        # Huge pages would add 20 MB to each function, and gain nothing once it is warm.
+        # Huge pages would add 20 to 40 MB, and the time that they save is spent waiting for the network anyway.
         MIMALLOC_ALLOW_THP: "0"
 
 Resources:

@@ -12,6 +12,6 @@ for target in "${targets[@]}"; do
     for sample in tests/cases/"$target"-*/input*; do
         [ -f "$sample" ] && { printf '\3'; head -c 400 "$sample"; } >"fuzz/corpus/$target/$(basename "$(dirname "$sample")")"
     done
-    # The engine has no unsafe code, so overflow checks are worth more than a sanitizer, and work on stable Rust.
+    # The parsers index with checks, so overflow checks are worth more than a sanitizer, and work on stable Rust.
     cargo fuzz run --sanitizer none --debug-assertions "$target" -- -max_total_time="$seconds" -max_len=1024 -timeout=10
 done
