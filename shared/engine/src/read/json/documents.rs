@@ -1,5 +1,6 @@
 //! Finds the JSON objects in one record of a stream, so that a broken one can't run into the next record.
 
+use super::frame::goes_on;
 use super::scan::{Stop, skip_space};
 use super::tree::Tree;
 use super::walk;
@@ -11,6 +12,7 @@ pub fn documents<'a>(text: &'a [u8], rules: &Rules) -> Vec<(&'a [u8], Option<&'s
     let (mut tree, mut found, mut start) = (Tree::new(text, rules), Vec::new(), skip_space(text, 0));
     while start < text.len() {
         let scanned = if matches!(text[start], b'{' | b'[') { tree.skip(start) } else { Err(Stop::Malformed) };
+        let scanned = scanned.and_then(|end| if goes_on(&text[end..]) { Err(Stop::Malformed) } else { Ok(end) });
         let next_line = || memchr::memmem::find(&text[start..], b"\n{").map_or(text.len(), |at| start + at);
         let end = scanned.unwrap_or_else(|_| next_line());
         let piece = text[start..end].trim_ascii_end();

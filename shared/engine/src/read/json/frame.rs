@@ -1,8 +1,8 @@
 //! Walks a document down to its records, and finds the next record after a broken one.
 
-use super::JsonRecords;
 use super::scan::{self, Scanned, Stop, expect, next_token, skip_space};
 use super::tree::Tree;
+use super::{JsonDecoder, JsonRecords};
 use crate::read::{BadRecord, MOST_CELLS, Position, Split, Unsplit};
 use crate::{Error, Result};
 
@@ -38,16 +38,17 @@ pub(crate) fn parse_records_path(path: &str) -> std::result::Result<Vec<Step>, S
 
 pub(super) struct Framer<'a, 's> {
     steps: &'s [Step],
+    has_own_lines: bool,
     input: Unsplit<'a>,
     split: Split,
     records: JsonRecords<'a>,
 }
 
 impl<'a, 's> Framer<'a, 's> {
-    pub fn new(steps: &'s [Step], input: Unsplit<'a>) -> Self {
+    pub fn new(&JsonDecoder { ref steps, has_own_lines, .. }: &'s JsonDecoder, input: Unsplit<'a>) -> Self {
         let records =
             JsonRecords { tree: Tree::new(input.text, &input.context.rules), spans: Vec::new(), is_stale: false };
-        Self { steps, input, split: Split { position: input.position, ..Split::default() }, records }
+        Self { steps, has_own_lines, input, split: Split { position: input.position, ..Split::default() }, records }
     }
 
     pub fn run(mut self, most_records: usize) -> Result<(Split, JsonRecords<'a>)> {
@@ -138,6 +139,7 @@ impl<'a, 's> Framer<'a, 's> {
             // Without this, the start of a line of prose would pass for a number or a string.
             let followers: &[u8] = if self.split.position.depth == 0 { b"\r\n" } else { b"\r\n,]}" };
             match text[end..].iter().find(|byte| !matches!(byte, b' ' | b'\t')) {
+                _ if self.split.position.depth == 0 && goes_on(&text[end..]) => Err(Stop::Malformed),
                 _ if matches!(text[start], b'{' | b'[') => Ok(end),
                 None if !is_last => Err(Stop::Incomplete),
                 Some(next) if !followers.contains(next) => Err(Stop::Malformed),
@@ -169,7 +171,8 @@ impl<'a, 's> Framer<'a, 's> {
         Ok(next)
     }
 
-    /// Where the record after a broken one starts: at the next line that is indented no further, or after a `}{`.
+    /// Where the record after a broken one starts: at the next line that is indented no further or, if records
+    /// may share a line, after a `}{`.
     fn resume_point(&self, start: usize) -> Option<usize> {
         let text = self.input.text;
         let is_top = self.split.position.depth == 0;
@@ -178,7 +181,7 @@ impl<'a, 's> Framer<'a, 's> {
         let needs_brace = !is_top || is_indented(text, start);
         memchr::memchr2_iter(b'\n', b'}', &text[start..]).map(|at| start + at + 1).find(|&after| {
             if text[after - 1] == b'}' {
-                return is_top && text[after..].starts_with(b"{\"");
+                return is_top && !self.has_own_lines && text[after..].starts_with(b"{\"");
             }
             let indent = text[after..].iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
             match text.get(after + indent) {
@@ -188,6 +191,15 @@ impl<'a, 's> Framer<'a, 's> {
                 Some(_) => indent <= lead && !needs_brace,
             }
         })
+    }
+}
+
+/// Whether what follows on the line shows that a value was only part of a broken record.
+pub(super) fn goes_on(rest: &[u8]) -> bool {
+    let mut marks = rest.iter().filter(|byte| !matches!(byte, b' ' | b'\t'));
+    match marks.next() {
+        Some(b',') => marks.next() == Some(&b'"'),
+        mark => matches!(mark, Some(b'}' | b']')),
     }
 }
 

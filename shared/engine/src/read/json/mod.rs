@@ -38,6 +38,8 @@ pub(super) struct JsonDecoder {
     boundary: Vec<u8>,
     /// Where in the document such a gap lies.
     between_records: Position,
+    /// The first records each start a line, so a `}{` in a broken one lies inside it.
+    has_own_lines: bool,
 }
 
 impl JsonDecoder {
@@ -49,7 +51,8 @@ impl JsonDecoder {
             _ if is_array_of_records(head, rules) => vec![Step::Each],
             _ => Vec::new(),
         };
-        let mut decoder = Self { steps, boundary: b"\n".to_vec(), between_records: Position::default() };
+        let mut decoder =
+            Self { steps, boundary: b"\n".to_vec(), between_records: Position::default(), has_own_lines: false };
         let context = Context { rules: rules.clone(), constants: Vec::new(), is_transcoded: false };
         let input = Unsplit {
             text: head,
@@ -58,7 +61,7 @@ impl JsonDecoder {
             known_leaves: 0,
             context: &context,
         };
-        let (split, records) = Framer::new(&decoder.steps, input).run(2)?;
+        let (split, records) = Framer::new(&decoder, input).run(2)?;
         if let [first, second] = &records.spans[..] {
             let (end, start) = (first.end as usize, second.start as usize);
             // On one line, only the first key tells the gap between records from the gaps in nested arrays.
@@ -68,6 +71,7 @@ impl JsonDecoder {
                 decoder.boundary = head[end - 1..=start + telling].to_vec();
             }
             decoder.between_records = split.position;
+            decoder.has_own_lines = head[end..start].contains(&b'\n');
         }
         Ok(decoder)
     }
@@ -85,11 +89,13 @@ fn is_array_of_records(head: &[u8], rules: &Rules) -> bool {
 impl Decoder for JsonDecoder {
     fn guess_cut(&self, text: &[u8]) -> (usize, Position) {
         let gap = memchr::memmem::rfind(text, &self.boundary);
-        (gap.map_or(text.len(), |at| at + 1), self.between_records)
+        // A record is judged by what follows it too, so a blind cut doesn't come right after one.
+        let blind = || text.iter().rposition(|byte| !b"}], \t".contains(byte));
+        (gap.or_else(blind).map_or(text.len(), |at| at + 1), self.between_records)
     }
 
     fn split<'a>(&'a self, input: Unsplit<'a>) -> Result<(Split, Box<dyn Records + 'a>)> {
-        let (split, records) = Framer::new(&self.steps, input).run(usize::MAX)?;
+        let (split, records) = Framer::new(self, input).run(usize::MAX)?;
         Ok((split, Box::new(records)))
     }
 }

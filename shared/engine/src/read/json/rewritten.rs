@@ -43,7 +43,7 @@ impl<R: Rewrite> Decoder for RewritingDecoder<R> {
     }
 
     fn split<'a>(&'a self, input: Unsplit<'a>) -> Result<(Split, Box<dyn Records + 'a>)> {
-        let frame = |most| Framer::new(&self.json.steps, Unsplit { context: &self.context, ..input }).run(most);
+        let frame = |most| Framer::new(&self.json, Unsplit { context: &self.context, ..input }).run(most);
         let (split, records) = frame(usize::MAX)?;
         let (source, text) = (input.text, Vec::with_capacity(input.text.len()));
         let mut out = Rewritten { source, text, origins: Vec::new(), rows: Vec::new(), split };
