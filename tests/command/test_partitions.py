@@ -120,6 +120,14 @@ def test_many_objects_give_one_file_for_each_partition(lake):
     assert lake.values("id") == list(range(60))
 
 
+def test_other_readers_can_use_the_bounds_of_doubles(lake):
+    lake.put("a.json", '{"x": 1.5, "name": "a", "in": {"y": -0.25}}\n{"x": -2.5, "name": "b", "in": {"y": 7.5}}\n')
+    lake.run()
+    group = pq.ParquetFile(lake.files()[0]).metadata.row_group(0)
+    bounds = [(group.column(at).statistics.min, group.column(at).statistics.max) for at in range(3)]
+    assert bounds == [(-2.5, 1.5), ("a", "b"), (-0.25, 7.5)]
+
+
 @pytest.mark.parametrize("codec", ["snappy", "zstd", "gzip", "none"])
 def test_codecs_and_statistics(lake, codec):
     lake.put("a.csv", "id,name\n" + "".join(f"{n},tree number {n * 7919 % 5000}\n" for n in range(5000)))

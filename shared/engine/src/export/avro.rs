@@ -1,21 +1,21 @@
-//! Avro container files, by `arrow-avro`, with the same schema that the catalog holds.
+//! Avro container files, with the same schema that the catalog holds. `arrow-avro` encodes the rows.
 
+use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
 
 use arrow::datatypes::Schema;
-use arrow_avro::compression::CompressionCodec;
-use arrow_avro::errors::AvroError;
 use arrow_avro::schema::SCHEMA_METADATA_KEY;
 use arrow_avro::writer::WriterBuilder;
-use arrow_avro::writer::format::AvroFormat;
+use arrow_avro::writer::format::AvroBinaryFormat;
 use serde_json::{Value, json};
 
 use super::Batches;
+use super::blocks::Blocks;
 use super::varint::write_signed;
+use crate::Result;
 use crate::options::Compression;
 use crate::schema::{Column, Type};
-use crate::{Error, Result};
 
 /// Reads every earlier file of the table too: each field defaults to null, and a record is named by its position.
 pub fn schema(columns: &[Column]) -> String {
@@ -55,64 +55,43 @@ pub(super) fn write(
     compression: Compression,
     out: &mut dyn Write,
 ) -> Result<()> {
-    let codec = match compression {
-        Compression::Snappy => Some(CompressionCodec::Snappy),
-        Compression::Zstd => Some(CompressionCodec::ZStandard),
-        Compression::Gzip => Some(CompressionCodec::Deflate),
-        Compression::None => None,
-    };
-    let metadata = std::collections::HashMap::from([(SCHEMA_METADATA_KEY.to_owned(), schema(columns))]);
-    let builder = WriterBuilder::new(arrow.clone().with_metadata(metadata)).with_compression(codec);
-    let mut writer = builder.build::<_, Container>(out).map_err(failure)?;
+    let literal = schema(columns);
+    let marker: [u8; 16] = bytemuck::cast([0u8, 1].map(|half| RandomState::new().hash_one(half)));
+    out.write_all(&header(&literal, compression, marker))?;
+    let arrow = arrow.clone().with_metadata(HashMap::from([(SCHEMA_METADATA_KEY.to_owned(), literal)]));
+    let mut encoder = WriterBuilder::new(arrow).build_encoder::<AvroBinaryFormat>().map_err(io::Error::other)?;
+    let mut blocks = Blocks::new(compression)?;
     for batch in batches {
-        writer.write(&batch?).map_err(failure)?;
-    }
-    writer.finish().map_err(failure)
-}
-
-/// The library's own header would hold a schema of its making, with other names and with local timestamps.
-#[derive(Debug, Default)]
-struct Container {
-    sync_marker: [u8; 16],
-}
-
-impl AvroFormat for Container {
-    const NEEDS_PREFIX: bool = false;
-
-    fn start_stream<W: Write>(
-        &mut self,
-        out: &mut W,
-        schema: &Schema,
-        codec: Option<CompressionCodec>,
-    ) -> Result<(), AvroError> {
-        let codec = match codec {
-            Some(CompressionCodec::Snappy) => "snappy",
-            Some(CompressionCodec::ZStandard) => "zstandard",
-            Some(_) => "deflate",
-            None => "null",
-        };
-        self.sync_marker = bytemuck::cast([0u8, 1].map(|half| RandomState::new().hash_one(half)));
-        let literal = schema.metadata().get(SCHEMA_METADATA_KEY).map_or("", |literal| literal.as_str());
-        let mut header = b"Obj\x01".to_vec();
-        write_signed(2, &mut header);
-        for text in [SCHEMA_METADATA_KEY, literal, "avro.codec", codec] {
-            write_signed(text.len() as i128, &mut header);
-            header.extend_from_slice(text.as_bytes());
+        encoder.encode(&batch?).map_err(io::Error::other)?;
+        let rows = encoder.flush();
+        let (block, mut checksum, mut lengths) = (blocks.compress(rows.bytes())?, Vec::new(), Vec::new());
+        if compression == Compression::Snappy {
+            let mut crc = flate2::Crc::new();
+            crc.update(rows.bytes());
+            checksum.extend(crc.sum().to_be_bytes());
         }
-        write_signed(0, &mut header);
-        header.extend(self.sync_marker);
-        Ok(out.write_all(&header)?)
+        write_signed(rows.len() as i128, &mut lengths);
+        write_signed((block.len() + checksum.len()) as i128, &mut lengths);
+        [&lengths[..], &block, &checksum, &marker].into_iter().try_for_each(|part| out.write_all(part))?;
     }
-
-    fn sync_marker(&self) -> Option<&[u8; 16]> {
-        Some(&self.sync_marker)
-    }
+    Ok(())
 }
 
-/// Keeps a store's error as it is, so that it can still be retried.
-fn failure(error: AvroError) -> Error {
-    match error {
-        AvroError::IoError(_, cause) => Error::Output(cause),
-        other => Error::Output(io::Error::other(other)),
+/// The library's own would hold a schema of its making, with other names and with local timestamps.
+fn header(schema: &str, compression: Compression, marker: [u8; 16]) -> Vec<u8> {
+    let codec = match compression {
+        Compression::Snappy => "snappy",
+        Compression::Zstd => "zstandard",
+        Compression::Gzip => "deflate",
+        Compression::None => "null",
+    };
+    let mut header = b"Obj\x01".to_vec();
+    write_signed(2, &mut header);
+    for text in [SCHEMA_METADATA_KEY, schema, "avro.codec", codec] {
+        write_signed(text.len() as i128, &mut header);
+        header.extend_from_slice(text.as_bytes());
     }
+    write_signed(0, &mut header);
+    header.extend(marker);
+    header
 }

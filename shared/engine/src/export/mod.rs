@@ -4,6 +4,7 @@
 //! hold is kept out of the Parquet file in the first place, by `limits`.
 
 mod avro;
+mod blocks;
 mod limits;
 mod orc;
 mod text;

@@ -54,24 +54,32 @@ pub(super) fn write_csv(schema: &Schema, batches: Batches, out: &mut dyn Write) 
             formulas.extend((is_suspect && column.iter().flatten().any(is_formula)).then(|| field.name().clone()));
         }
         lines.clear();
+        let columns: Vec<_> = columns.iter().map(|column| (column, needs_quotes(column.value_data()))).collect();
         (0..batch.num_rows()).for_each(|row| write_line(&columns, row, &mut lines));
         out.write_all(&lines)?;
     }
     Ok(formulas)
 }
 
-fn write_line(columns: &[StringArray], row: usize, out: &mut Vec<u8>) {
-    for column in columns {
+fn needs_quotes(text: &[u8]) -> bool {
+    memchr::memchr3(b',', b'"', b'\n', text).or_else(|| memchr::memchr(b'\r', text)).is_some()
+}
+
+/// Each column comes with whether any of its values may need quotes.
+fn write_line(columns: &[(&StringArray, bool)], row: usize, out: &mut Vec<u8>) {
+    for &(column, may_need_quotes) in columns {
         match column.is_valid(row).then(|| column.value(row).as_bytes()) {
             // Most readers would pass over an empty line.
             None if columns.len() == 1 => out.extend_from_slice(b"\"\""),
             None => {}
-            Some(value) if value.is_empty() || value.iter().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r')) => {
+            Some(value) if value.is_empty() || (may_need_quotes && needs_quotes(value)) => {
                 out.push(b'"');
-                for piece in value.split_inclusive(|&byte| byte == b'"') {
-                    out.extend_from_slice(piece);
-                    out.extend(piece.last().filter(|&&byte| byte == b'"'));
+                let mut start = 0;
+                // Each quote ends one piece and starts the next, and so is doubled.
+                for quote in memchr::memchr_iter(b'"', value) {
+                    out.extend_from_slice(&value[std::mem::replace(&mut start, quote)..=quote]);
                 }
+                out.extend_from_slice(&value[start..]);
                 out.push(b'"');
             }
             Some(value) => out.extend_from_slice(value),

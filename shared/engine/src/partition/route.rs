@@ -60,8 +60,8 @@ impl Router {
         let mut partitions = Vec::new();
         let (mut identity, mut previous) = (Vec::new(), Vec::new());
         let is_uniform = columns.iter().all(KeyValues::is_uniform);
-        for row in 0..keep.len() {
-            if !keep[row] && !columns.is_empty() {
+        for (row, is_kept) in keep.iter_mut().enumerate() {
+            if !*is_kept && !columns.is_empty() {
                 continue;
             }
             identity.clear();
@@ -81,7 +81,7 @@ impl Router {
                     std::mem::swap(&mut identity, &mut previous);
                 }
                 None => {
-                    keep[row] = false;
+                    *is_kept = false;
                     bad.push(BadRow {
                         row,
                         column: None,

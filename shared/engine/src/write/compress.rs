@@ -50,8 +50,7 @@ impl Compressors {
     ) -> io::Result<Vec<Compressed>> {
         let fill = |page| {
             let mut compressor = self.idle.pop().map_or_else(|| Compressor::new(self.compression), Ok)?;
-            compressor.buffer.resize(LEAD, 0);
-            append(page, &mut compressor.buffer);
+            append(page, compressor.start());
             Ok(compressor)
         };
         let filled = pages.iter().map(fill).collect::<io::Result<_>>()?;
@@ -62,7 +61,7 @@ impl Compressors {
     }
 }
 
-struct Compressor {
+pub(crate) struct Compressor {
     method: Method,
     /// The page, after the room that Snappy needs.
     buffer: Vec<u8>,
@@ -76,7 +75,7 @@ enum Method {
 }
 
 impl Compressor {
-    fn new(compression: Compression) -> io::Result<Self> {
+    pub fn new(compression: Compression) -> io::Result<Self> {
         let method = match compression {
             Compression::Snappy => Method::Snappy(Snappy::new()),
             Compression::Zstd => Method::Zstd(zstd::bulk::Compressor::new(1)?),
@@ -86,7 +85,13 @@ impl Compressor {
         Ok(Self { method, buffer: Vec::new() })
     }
 
-    fn compress(&mut self) -> io::Result<Compressed> {
+    /// The buffer to append the next page to.
+    pub fn start(&mut self) -> &mut Vec<u8> {
+        self.buffer.resize(LEAD, 0);
+        &mut self.buffer
+    }
+
+    pub fn compress(&mut self) -> io::Result<Compressed> {
         let page = &self.buffer[LEAD..];
         let length = page.len();
         let compressed = match &mut self.method {

@@ -1,6 +1,6 @@
 //! One Parquet file: its schema, its row groups, and the footer entry that says where its rows came from.
 
-use std::io::{self, BufWriter, Write};
+use std::io;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema as ArrowSchema, SchemaRef, TimeUnit};
@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::Sink;
 use super::chunk::EncodedChunk;
 use super::iceberg::with_ids;
+use super::output::Output;
 use crate::Result;
 use crate::options::{TimestampUnit, WriteOptions};
 use crate::schema::{Column, TIMESTAMP, Type, count_leaves, fields_of, list_of, map_of};
@@ -108,7 +109,7 @@ pub(crate) fn stored_field(column: &Column, timestamp: &DataType) -> Field {
 }
 
 pub(super) struct ParquetFile {
-    pub writer: SerializedFileWriter<BufWriter<Counted>>,
+    pub writer: SerializedFileWriter<Output>,
     pub layout: Arc<FileLayout>,
     pub provenance: Provenance,
 }
@@ -117,7 +118,7 @@ impl ParquetFile {
     pub fn create(sink: Box<dyn Sink>, layout: Arc<FileLayout>, batch: &str) -> Result<Self> {
         let properties =
             WriterProperties::builder().set_created_by(concat!("inlay version ", env!("CARGO_PKG_VERSION")).into());
-        let sink = BufWriter::with_capacity(256 << 10, Counted(sink, 0));
+        let sink = Output::new(sink);
         let writer = SerializedFileWriter::new(sink, layout.parquet.root_schema_ptr(), Arc::new(properties.build()))?;
         Ok(Self { writer, provenance: Provenance::new(batch, layout.options.clone()), layout })
     }
@@ -133,21 +134,7 @@ impl ParquetFile {
     pub fn finish(mut self) -> Result<(u64, Provenance)> {
         let json = serde_json::to_string(&self.provenance).map_err(io::Error::other)?;
         self.writer.append_key_value_metadata(KeyValue::new(PROVENANCE_KEY.to_owned(), json));
-        let Counted(sink, size) = self.writer.into_inner()?.into_inner().map_err(|error| error.into_error())?;
-        sink.finish()?;
-        Ok((size, self.provenance))
-    }
-}
-
-/// A sink, and the bytes written to it.
-pub(crate) struct Counted(pub Box<dyn Sink>, pub u64);
-
-impl Write for Counted {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes).inspect(|&written| self.1 += written as u64)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
+        self.writer.inner_mut().hold_footer();
+        Ok((self.writer.into_inner()?.finish(self.layout.parquet.num_columns())?, self.provenance))
     }
 }

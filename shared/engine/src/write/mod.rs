@@ -16,6 +16,7 @@ mod indices;
 mod int96;
 mod levels;
 mod open_files;
+mod output;
 mod pages;
 mod rewrite;
 mod rle;
@@ -30,9 +31,11 @@ mod whole;
 
 use std::io::{self, Write};
 
-pub(crate) use self::file::{Counted, stored_field};
+pub(crate) use self::compress::Compressor;
+pub(crate) use self::file::stored_field;
 pub use self::file::{Provenance, Run};
 pub use self::open_files::WrittenFile;
+pub(crate) use self::output::Counted;
 pub use self::rewrite::{StoredFile, read_rows, rewrite};
 pub use self::rows::RowWriter;
 pub(crate) use self::table::TableWriter;

@@ -15,6 +15,7 @@ use prost::Message;
 
 use self::column::Streams;
 use super::Batches;
+use super::blocks::Blocks;
 use crate::Result;
 use crate::options::Compression;
 use crate::schema::{Column, Type};
@@ -30,7 +31,7 @@ pub(super) fn write(columns: &[Column], batches: Batches, compression: Compressi
     let mut types = Vec::new();
     list_types(&Type::Struct(columns.to_vec()), &mut types);
     out.write_all(MAGIC.as_bytes())?;
-    let mut file = File { out, compression, size: MAGIC.len() as u64 };
+    let mut file = File { out, compression, blocks: Blocks::new(compression)?, size: MAGIC.len() as u64 };
     let (mut stripes, mut batches) = (Vec::new(), batches.peekable());
     while batches.peek().is_some() {
         let (mut streams, mut rows) = (Vec::from_iter(types.iter().map(|_| Streams::new())), 0);
@@ -80,6 +81,7 @@ fn list_types(ty: &Type, types: &mut Vec<proto::Type>) -> u32 {
 struct File<'a> {
     out: &'a mut dyn Write,
     compression: Compression,
+    blocks: Blocks,
     size: u64,
 }
 
@@ -143,18 +145,11 @@ impl File<'_> {
     fn write_blocks(&mut self, bytes: &[u8]) -> io::Result<u64> {
         let start = self.size;
         for block in bytes.chunks(BLOCK_BYTES) {
-            let compressed = match self.compression {
-                Compression::Snappy => snap::raw::Encoder::new().compress_vec(block)?,
-                Compression::Zstd => zstd::bulk::compress(block, 1)?,
-                Compression::Gzip => {
-                    let mut encoder = flate2::write::DeflateEncoder::new(Vec::new(), flate2::Compression::default());
-                    encoder.write_all(block).and_then(|()| encoder.finish())?
-                }
-                Compression::None => {
-                    self.write(block)?;
-                    continue;
-                }
-            };
+            if self.compression == Compression::None {
+                self.write(block)?;
+                continue;
+            }
+            let compressed = self.blocks.compress(block)?;
             let is_plain = compressed.len() >= block.len();
             let stored = if is_plain { block } else { &compressed };
             self.write(&((stored.len() << 1) | usize::from(is_plain)).to_le_bytes()[..3])?;
