@@ -1,6 +1,7 @@
 """The steps that are SQL expressions."""
 
 from datetime import date
+from decimal import Decimal
 
 import pytest
 
@@ -154,3 +155,19 @@ def test_sparks_if(project):
 def test_text_in_double_quotes_is_pointed_out(project):
     project.load("name\nBo\n", '- drop_rows: name = "Bo"')
     assert "double quotes make `bo` a column; text goes in single quotes" in project.notices()
+
+
+@pytest.mark.parametrize("step", ["derive: {{r: {0}}}", "sql: select {0} as r from input"])
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("p * 1.2", "1.8"),
+        ("-0.1 + p", "1.4"),
+        ("p * (1 + 0.07)", "1.605"),
+        ("p * case when p > 1 then 1.1 else 1 end", "1.65"),
+    ],
+)
+def test_a_decimal_stays_exact_beside_a_written_fraction(project, step, expression, expected):
+    scope = "scope: all" if step.startswith("sql") else ""
+    project.load("p,q\n1.50,x\n", "- " + step.format(expression), f'columns: {{p: "decimal(8,2)"}}\n{scope}')
+    assert project.column("r") == [Decimal(expected)]

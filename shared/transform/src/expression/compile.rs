@@ -16,6 +16,7 @@ use datafusion::sql::sqlparser::ast::ExprWithAlias;
 use inlay_engine::schema::Type;
 
 use super::conversions::{adapt, cast_as_the_reader_does, convert};
+use super::keep_decimal;
 use super::parse::Parsed;
 use crate::failure::Failure;
 
@@ -78,7 +79,7 @@ fn compile_as(parsed: &Parsed, types: &[DataType], seen_as: &[DataType]) -> Resu
             let seen_as = expr.get_type(&seen_schema)?;
             return convert(&mut expr, &seen_as, &schema).map(|()| expr);
         }
-        adapt(expr, &schema)
+        adapt(keep_decimal(expr, &schema), &schema)
     })?;
     let context = SimplifyContext::builder()
         .with_schema(schema.clone())

@@ -5,6 +5,7 @@
 
 mod compile;
 mod conversions;
+mod decimals;
 mod functions;
 mod operands;
 mod order;
@@ -23,6 +24,7 @@ use inlay_engine::schema::{Blank, Column, FieldPath, Type};
 use self::compile::{Compiled, compile};
 pub use self::compile::{SESSION, message};
 pub use self::conversions::in_micros;
+pub use self::decimals::keep_decimal;
 pub use self::functions::Helper;
 use self::functions::Unfit;
 pub use self::order::{ORDER_KEY, Ordered, as_number, order_text};

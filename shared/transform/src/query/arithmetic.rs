@@ -10,7 +10,7 @@ use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, LogicalPlan, Operator, Projection, SortExpr, cast};
 
-use crate::expression::{Helper, ORDER_KEY, Ordered, in_micros, order_text};
+use crate::expression::{Helper, ORDER_KEY, Ordered, in_micros, keep_decimal, order_text};
 
 /// Holds the sum or product of any bigints. The cast back fails where the bigint would have wrapped.
 const WIDE: DataType = DataType::Decimal128(19, 0);
@@ -38,7 +38,7 @@ fn amend_node(node: LogicalPlan, division: Division) -> Result<LogicalPlan> {
         };
         node.map_expressions(rewrite)?.data.recompute_schema()
     };
-    let mut node = rewrite(node, &|expr| amend_operator(in_micros(expr), &schema, division))?;
+    let mut node = rewrite(node, &|expr| amend_operator(keep_decimal(in_micros(expr), &schema), &schema, division))?;
     let orders_numbers = division == Division::KeepsFraction;
     if orders_numbers && let LogicalPlan::Sort(sort) = &mut node {
         order_by_keys(&mut sort.expr, &schema);
