@@ -14,6 +14,8 @@ MAPPING = [
     ("l_shipdate", "date", "shipped_on"),
     ("l_shipmode", "string", "ship_mode"),
 ]
+GROUPS = ["o_orderdate", "o_orderstatus"]
+ACROSS_ROWS = ("aggregate", "distinct", "sort")
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,9 @@ class Case:
             "unbox": [{"unbox": "payload"}],
             "join": [{"join": {"with": lookup, "on": "tailnum"}}],
             "relationalize": [{"relationalize": {}}],
+            "aggregate": [{"aggregate": {"by": GROUPS, "compute": {"n": "count(*)", "most": "max(o_totalprice)"}}}],
+            "distinct": [{"distinct": {"on": "o_custkey"}}],
+            "sort": [{"sort": "o_totalprice"}],
         }
         return steps[self.work]
 
@@ -72,6 +77,7 @@ CASES = [
     Case("unbox", "steps", "boxed.jsonl", work="unbox"),
     Case("join", "steps", "flights.csv", work="join", null="NA", lookup="planes.csv"),
     Case("relationalize", "steps", "nested.jsonl", work="relationalize", arrays=("items", "tags")),
+    *(Case(work, "steps", "orders.csv", work=work, readers=("duckdb", "polars")) for work in ACROSS_ROWS),
     _saved_as("parquet", "lineitem.parquet", *ENGINES),
     _saved_as("orc", "lineitem.orc", "pyarrow", "chdb"),
     _saved_as("avro", "lineitem.avro", "polars", "chdb", "datafusion"),

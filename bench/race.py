@@ -10,7 +10,7 @@ from pathlib import Path
 import duckdb
 
 import floor
-from cases import TABLE, Case
+from cases import ACROSS_ROWS, TABLE, Case
 from compare import Digest, differences, digest, parquet_files
 from peers import WAYS, Task
 from process import Failed, ram_disk, time_inlay, time_peer
@@ -118,8 +118,9 @@ def _arguments(case: Case, source: Path, lookup: str, lake: Path) -> list[str]:
             *(["--partition-by", case.key] if case.key else []),
         ]
     jobs = lake.with_name("jobs.yaml")
+    job = {"from": str(source), "steps": steps, **({"scope": "all"} if case.work in ACROSS_ROWS else {})}
     # JSON is YAML.
-    jobs.write_text(json.dumps({"lake": str(lake), "jobs": {TABLE: {"from": str(source), "steps": steps}}}))
+    jobs.write_text(json.dumps({"lake": str(lake), "jobs": {TABLE: job}}))
     return ["run", str(jobs)]
 
 

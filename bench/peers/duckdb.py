@@ -2,6 +2,7 @@
 
 import duckdb
 
+from cases import GROUPS
 from peers import ELEMENTS, FLATTENED, MAPPED, PLANE, Task, literal
 
 PAYLOAD = """{"event_type": "VARCHAR", "user_id": "BIGINT", "url": "VARCHAR", "amount": "DOUBLE", "mobile": "BOOLEAN",
@@ -60,6 +61,19 @@ def relationalize(task: Task) -> None:
         rows = f"SELECT rowid AS id, unnest(range(len({array}))) AS index, unnest({array}) AS val FROM events"
         _write(f"SELECT id, index, {columns} FROM ({rows})", task.output(array))
     db.execute("DROP TABLE events")
+
+
+def aggregate(task: Task) -> None:
+    results = f"{', '.join(GROUPS)}, count(*) AS n, max(o_totalprice) AS most"
+    _write(f"SELECT {results} FROM {_read(task, task.source)} GROUP BY ALL", task.output())
+
+
+def distinct(task: Task) -> None:
+    _write(f"SELECT DISTINCT ON (o_custkey) * FROM {_read(task, task.source)} ORDER BY o_orderkey", task.output())
+
+
+def sort(task: Task) -> None:
+    _write(f"FROM {_read(task, task.source)} ORDER BY o_totalprice", task.output())
 
 
 def _read(task: Task, path: str) -> str:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from cases import MAPPING
+from cases import GROUPS, MAPPING
 from peers import ELEMENTS, Task
 
 SAMPLE_ROWS = 1000
@@ -58,6 +58,18 @@ def relationalize(task: Task) -> None:
         size, value = pl.col(array).list.len(), f"{array}_val"
         lists = events.filter(size > 0).select("id", pl.int_ranges(size).alias("index"), pl.col(array).alias(value))
         _write(task, _flatten(lists.explode("index", value)), array)
+
+
+def aggregate(task: Task) -> None:
+    _write(task, _read(task, task.source).group_by(GROUPS).agg(n=pl.len(), most=pl.max("o_totalprice")))
+
+
+def distinct(task: Task) -> None:
+    _write(task, _read(task, task.source).unique("o_custkey", keep="first"))
+
+
+def sort(task: Task) -> None:
+    _write(task, _read(task, task.source).sort("o_totalprice"))
 
 
 def _flatten(frame: pl.LazyFrame) -> pl.LazyFrame:

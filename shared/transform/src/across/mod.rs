@@ -9,6 +9,7 @@ mod fill;
 mod host;
 mod join;
 mod lineage;
+mod mentions;
 mod product;
 mod scratch;
 mod sql;
@@ -43,6 +44,11 @@ trait Across {
     /// Whether a column with the field's spelling stays true beside it.
     fn carries(&self, path: &FieldPath) -> bool {
         self.passes_on(path)
+    }
+
+    /// All the fields that it may use, unless it may use any.
+    fn fields(&self) -> Option<Vec<FieldPath>> {
+        None
     }
 
     /// The fields whose spelling it needs beside their values.

@@ -3,20 +3,16 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use arrow::datatypes::{DataType, FieldRef, Schema};
 use inlay_engine::cast::conform_batch;
-use inlay_engine::schema::Type;
+use inlay_engine::schema::{Column, Type, fields_of};
+use inlay_engine::write::WholeFile;
 use inlay_lake::Error;
-use parquet::arrow::ArrowWriter;
-use parquet::basic::Compression;
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use tempfile::NamedTempFile;
 
 use crate::failure::{Failure, Result};
 use crate::rows::{Rows, batch_of};
 use crate::tree::append_distinct;
-
-const ROW_GROUP_BYTES: usize = 8 << 20;
 
 pub struct Product {
     /// Empty if the step gave no batch.
@@ -37,24 +33,17 @@ impl Product {
         let mut product = Self::empty()?;
         let mut batches = batches.map(|batch| with_distinct_names(&batch?));
         let Some(first) = batches.next().transpose()? else { return Ok(product) };
-        let schema: SchemaRef =
-            Arc::new(Schema::new(first.schema_ref().fields().iter().map(storable).collect::<Vec<_>>()));
-        let properties = WriterProperties::builder()
-            .set_compression(Compression::SNAPPY)
-            .set_dictionary_enabled(false)
-            .set_statistics_enabled(EnabledStatistics::None);
-        let mut writer =
-            ArrowWriter::try_new(product.file.as_file(), schema.clone(), Some(properties.build())).map_err(on_disk)?;
+        let columns: Vec<Column> = first.schema_ref().fields().iter().map(storable).collect();
+        let schema = Arc::new(Schema::new(fields_of(&columns)));
+        let sink = Box::new(product.file.reopen().map_err(on_disk)?);
+        let mut writer = WholeFile::create(columns, sink).map_err(on_disk)?;
         for batch in std::iter::once(Ok(first)).chain(batches) {
             let batch =
                 conform_batch(&batch?, &schema).map_err(|_| Failure::new("a result is out of its type's range"))?;
             product.rows += batch.num_rows() as u64;
-            writer.write(&batch).map_err(on_disk)?;
-            if writer.memory_size() > ROW_GROUP_BYTES {
-                writer.flush().map_err(on_disk)?;
-            }
+            writer.push(batch).map_err(on_disk)?;
         }
-        writer.close().map_err(on_disk)?;
+        writer.finish().map_err(on_disk)?;
         Ok(product)
     }
 }
@@ -66,13 +55,10 @@ fn with_distinct_names(batch: &RecordBatch) -> Result<RecordBatch> {
     batch_of(&columns, batch.num_rows())
 }
 
-fn storable(field: &FieldRef) -> Field {
-    let data_type = match field.data_type() {
-        // Only ranks and lengths are unsigned, and they would otherwise become decimals.
-        DataType::UInt64 => DataType::Int64,
-        other => Type::from_data_type(other).data_type(),
-    };
-    Field::new(field.name(), data_type, true)
+fn storable(field: &FieldRef) -> Column {
+    // Only ranks and lengths are unsigned, and they would otherwise become decimals.
+    let is_unsigned = *field.data_type() == DataType::UInt64;
+    Column::new(field.name(), if is_unsigned { Type::BigInt } else { Type::from_data_type(field.data_type()) })
 }
 
 fn on_disk(error: impl std::fmt::Display) -> Failure {

@@ -6,6 +6,7 @@ use inlay_engine::schema::{Blank, FieldPath, Type, clean_name, did_you_mean};
 use inlay_lake::job::steps::{self as spec, ShortOr, SortKey};
 
 use super::lineage::Lineage;
+use super::mentions::mentions;
 use super::scratch::ROW_NUMBER;
 use super::{Across, Product, Scratch, Work, explain};
 use crate::demands::overlap;
@@ -96,6 +97,11 @@ impl Aggregate {
 }
 
 impl Across for Aggregate {
+    fn fields(&self) -> Option<Vec<FieldPath>> {
+        let computed = self.0.compute.values().map(|text| mentions(&format!("select {text}")));
+        Some(computed.collect::<Option<Vec<_>>>()?.into_iter().flatten().chain(self.0.by.iter().cloned()).collect())
+    }
+
     fn carries(&self, _: &FieldPath) -> bool {
         true
     }
@@ -183,6 +189,10 @@ impl Query {
 }
 
 impl Across for Query {
+    fn fields(&self) -> Option<Vec<FieldPath>> {
+        mentions(&self.0.query)
+    }
+
     fn carries(&self, _: &FieldPath) -> bool {
         true
     }

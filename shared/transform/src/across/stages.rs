@@ -79,7 +79,10 @@ impl<'a> Stages<'a> {
             let (texts, wanted): (Vec<_>, Vec<_>) = (texts.cloned().collect(), later.spelled().cloned().collect());
             let is_carried = |path: &&FieldPath| step.is_none_or(|step| step.carries(path)) && !texts.contains(path);
             let carried = wanted.iter().chain(own).filter(is_carried).cloned().collect();
-            let handover = Handover { texts, carried, keys: step.map_or(Vec::new(), |step| step.keys()) };
+            let mut only = step.and_then(|step| step.fields());
+            // A declared type rejects records whether or not the step uses its column.
+            only.iter_mut().for_each(|only| only.extend(job.spec.columns.keys().cloned()));
+            let handover = Handover { texts, carried, only, keys: step.map_or(Vec::new(), |step| step.keys()) };
             pipeline.segment.push(&format!("step {number}"), handover.clone());
             let mut rules = if first == 1 { job.rules(&[]).map_err(Failure::new)? } else { job.rules_for_gathered() };
             pipeline.narrow(&mut rules)?;

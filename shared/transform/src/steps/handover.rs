@@ -22,6 +22,8 @@ pub struct Handover {
     pub carried: Vec<FieldPath>,
     /// A join's keys. The spelling of each is added as a column.
     pub keys: Vec<FieldPath>,
+    /// If given, no other field is used, so the reader may leave the others null.
+    pub only: Option<Vec<FieldPath>>,
 }
 
 impl Handover {
@@ -55,6 +57,10 @@ impl Operation for Handover {
     }
 
     fn demand(&self, demands: &mut Demands) {
+        if let Some(only) = &self.only {
+            demands.only_named();
+            only.iter().chain(&self.carried).for_each(|path| demands.want(path));
+        }
         self.texts.iter().for_each(|path| demands.as_written(path));
         self.keys.iter().chain(&self.carried).for_each(|path| demands.beside(path, Hint::Spelling));
     }

@@ -1,6 +1,5 @@
 //! `mask`: hides whole values, or the personal details found in text.
 
-use std::fmt::Write;
 use std::sync::Arc;
 
 use arrow::array::StringArray;
@@ -105,7 +104,9 @@ impl Method {
             }
             Self::Hash(keyed) => {
                 let digest = Hmac::clone(keyed).chain_update(secret).finalize().into_bytes();
-                digest.iter().for_each(|byte| write!(out, "{byte:02x}").unwrap_or_default());
+                // `write!` would take longer than the hash.
+                let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble & 15)]);
+                out.extend(digest.iter().flat_map(|byte| [digit(byte >> 4), digit(*byte)]));
             }
         }
     }
