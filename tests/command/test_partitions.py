@@ -120,6 +120,16 @@ def test_many_objects_give_one_file_for_each_partition(lake):
     assert lake.values("id") == list(range(60))
 
 
+@pytest.mark.parametrize("step", [1, 3600])
+def test_a_series_that_starts_again_gets_a_dictionary(lake, step):
+    rows = [(station, 1_700_000_000 + step * tick) for station in range(6) for tick in range(6000)]
+    lake.put("a.csv", "station,at\n" + "".join(f"{station},{at}\n" for station, at in rows))
+    lake.run()
+    file = pq.ParquetFile(lake.files()[0])
+    assert file.metadata.row_group(0).column(1).has_dictionary_page
+    assert file.read()["at"].to_pylist() == [at for _, at in rows]
+
+
 def test_other_readers_can_use_the_bounds_of_doubles(lake):
     lake.put("a.json", '{"x": 1.5, "name": "a", "in": {"y": -0.25}}\n{"x": -2.5, "name": "b", "in": {"y": 7.5}}\n')
     lake.run()

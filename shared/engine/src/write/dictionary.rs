@@ -18,11 +18,18 @@ pub(super) struct Dictionary<T> {
     pub entries: Vec<T>,
     pub indices: Vec<u32>,
     most_entries: usize,
+    /// The values are known to come round again, however few repeats the first of them show.
+    recur: bool,
 }
 
 impl<T> Dictionary<T> {
     fn new(total: usize, most_entries: usize) -> Self {
-        Self { entries: Vec::new(), indices: Vec::with_capacity(total), most_entries: most_entries.min(total * 2 / 3) }
+        Self {
+            entries: Vec::new(),
+            indices: Vec::with_capacity(total),
+            most_entries: most_entries.min(total * 2 / 3),
+            recur: false,
+        }
     }
 
     /// Among `n` values drawn from `k`, about `n * n / 2k` are repeats. So few repeats early on mean a large `k`.
@@ -30,7 +37,7 @@ impl<T> Dictionary<T> {
         let (seen, distinct) = (self.indices.len(), self.entries.len());
         let repeats = seen - distinct;
         let hardly_repeats = seen >= TRIAL && repeats * 8 < seen && seen * seen > 2 * repeats * self.most_entries;
-        !hardly_repeats && distinct <= self.most_entries
+        (self.recur || !hardly_repeats) && distinct <= self.most_entries
     }
 
     /// Takes `count` values, and stops once the dictionary no longer pays.
@@ -81,6 +88,7 @@ pub(super) fn of_numbers<T: Copy>(
     let mut dictionary = Dictionary::new(total, MOST_ENTRIES);
     let (least, span) = (bits(least), bits(most).wrapping_sub(bits(least)));
     if span < MOST_ENTRIES.min(4 * total) as u64 {
+        dictionary.recur = span < total as u64 / 4;
         let (mut by_offset, offset) =
             (vec![UNKNOWN; span as usize + 1], |value| bits(value).wrapping_sub(least) as usize);
         for part in parts {
@@ -103,11 +111,15 @@ pub(super) fn of_numbers<T: Copy>(
         }
         return Some(dictionary);
     }
-    // Keys that count up bring new values to the end, and compress well as they are.
+    // Keys that count up bring new values to the end, and compress well as they are. But the times of a series start
+    // again with each thing that is measured.
     let first = &parts.first()?[..parts[0].len().min(1024)];
     let rises = first.windows(2).filter(|pair| bits(pair[0]) != bits(pair[1])).count();
     if total > TRIAL && rises * 8 > first.len() && first.is_sorted_by_key(|&value| bits(value)) {
-        return None;
+        let (early, mut later) =
+            (bits(first[first.len() / 2]), parts.iter().skip(1).copied().chain([&parts[0][first.len()..]]));
+        dictionary.recur = later.any(|part| part.iter().fold(false, |found, &value| found | (bits(value) == early)));
+        dictionary.recur.then_some(())?;
     }
     dictionary.most_entries = dictionary.most_entries.min(MOST_HASHED);
     let mut table = Indices::new(total.min(TRIAL));
