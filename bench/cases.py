@@ -67,6 +67,8 @@ CASES = [
     Case("nested", "convert", "nested.jsonl", is_headline=True),
     Case("orders", "convert", "orders.csv", is_headline=True),
     Case("customers", "convert", "customers.jsonl", is_headline=True),
+    Case("weather", "convert", "weather.csv", null="NA"),
+    Case("parts", "convert", "parts.jsonl"),
     Case("web_log", "convert", "access.log", work="web_log"),
     Case("partitions_10", "shapes", "keyed.csv", work="partition", key="shop"),
     Case("partitions_1000", "shapes", "keyed.csv", work="partition", key="product"),

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from scripts import runtime
 from scripts.local import LOOPBACK
 
 from process import ram_disk
@@ -98,9 +99,7 @@ def _link(stack: Stack, setup: Setup, _: Path) -> Table:
                 "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": str(size),
             }
             with stack.start("convert", **settings) as function, share_of_a_core(function.process.pid, share):
-                seconds = min(invoke(function, stack.upload(table, source)) for _ in range(setup.runs + 1))
-                peak = peak_mb(function)
-        stack.clear(table)
+                seconds, peak = _best(stack, function, table, source, setup.runs), peak_mb(function)
         rate = source.stat().st_size / seconds
         rows.append([source.name, f"{size:,}", f"{share:.2f}", f"{seconds:.2f}", f"{rate / LINK:.0%}", f"{peak:.0f}"])
     return Table(["input", "function MB", "cores", "seconds", f"of {LINK / 1e6:.0f} MB/s", "peak MB"], rows)
@@ -109,9 +108,17 @@ def _link(stack: Stack, setup: Setup, _: Path) -> Table:
 def _warm_load(stack: Stack, name: str, source: Path, runs: int, **settings: str) -> tuple[float, float]:
     table = _table(name, source)
     with stack.start(name, **settings) as function:
-        seconds = min(invoke(function, stack.upload(table, source)) for _ in range(runs + 1))
+        return _best(stack, function, table, source, runs), peak_mb(function)
+
+
+def _best(stack: Stack, function: runtime.Function, table: str, source: Path, runs: int) -> float:
+    times = []
+    # The first also makes the table.
+    for _ in range(runs + 1):
+        times.append(invoke(function, stack.upload(table, source)))
+        # A virtual machine is slow to touch memory for the first time, which would count against whoever ran first.
         stack.clear(table)
-        return seconds, peak_mb(function)
+    return min(times)
 
 
 def _cold_load(stack: Stack, name: str, source: Path, runs: int, **settings: str) -> tuple[float, float]:

@@ -40,6 +40,9 @@ class Inputs:
             "orders.csv": lambda out: _tpch(out, "orders", 0.75 * self.scale),
             "customers.csv": lambda out: _tpch(out, "customer", 3 * self.scale),
             "customers.jsonl": lambda out: synthetic.as_json(out, self.get("customers.csv")),
+            "parts.csv": lambda out: _tpch(out, "part", 2.5 * self.scale),
+            "parts.jsonl": lambda out: synthetic.as_json(out, self.get("parts.csv")),
+            "weather.csv": lambda out: _repeat(out, _nycflights("weather.csv").read_bytes(), 50 * self.scale),
             "keyed.csv": lambda out: synthetic.keyed(out, self.get("orders.csv")),
             "late.csv": lambda out: _with_late_text(out, self.get("orders.csv")),
             "wide.csv": lambda out: synthetic.wide(out, rows(20_000)),
@@ -85,6 +88,10 @@ def _nycflights(name: str) -> Path:
 
 def _flights(out: Path, copies: float) -> None:
     with zipfile.ZipFile(_nycflights("flights.csv.zip")) as archive:
-        header, *lines = archive.read("flights.csv").splitlines(keepends=True)
+        _repeat(out, archive.read("flights.csv"), copies)
+
+
+def _repeat(out: Path, text: bytes, copies: float) -> None:
+    header, *lines = text.splitlines(keepends=True)
     whole, rest = divmod(round(copies * len(lines)), len(lines))
     out.write_bytes(b"".join([header, *lines * whole, *lines[:rest]]))
