@@ -661,6 +661,9 @@ Resources:
   # Its input is {"function", "job", "bucket", "prefix", "concurrency"}: see docs/deploying.md.
   BackfillMachine:
     Type: AWS::StepFunctions::StateMachine
+    Metadata:
+      # The cfn-lint inside SAM checks a task's ARN before its substitutions are made.
+      cfn-lint: {config: {ignore_checks: [E3601]}}
     Properties:
       # Named, so that its role can let it start its own children.
       StateMachineName: !Sub ${AWS::StackName}-backfill
