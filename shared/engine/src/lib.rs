@@ -11,6 +11,7 @@ pub mod options;
 pub mod orc_bridge;
 pub mod partition;
 mod pool;
+mod quoting;
 mod read;
 pub mod schema;
 mod value;

@@ -11,6 +11,7 @@ use super::Batches;
 use crate::Result;
 use crate::cast::to_text;
 use crate::options::Compression;
+use crate::quoting::write_quoted;
 
 /// Snappy leaves text as it is, since little besides Hadoop reads Hadoop's framing of it.
 pub(super) fn compressed<T>(
@@ -72,16 +73,7 @@ fn write_line(columns: &[(&StringArray, bool)], row: usize, out: &mut Vec<u8>) {
             // Most readers would pass over an empty line.
             None if columns.len() == 1 => out.extend_from_slice(b"\"\""),
             None => {}
-            Some(value) if value.is_empty() || (may_need_quotes && needs_quotes(value)) => {
-                out.push(b'"');
-                let mut start = 0;
-                // Each quote ends one piece and starts the next, and so is doubled.
-                for quote in memchr::memchr_iter(b'"', value) {
-                    out.extend_from_slice(&value[std::mem::replace(&mut start, quote)..=quote]);
-                }
-                out.extend_from_slice(&value[start..]);
-                out.push(b'"');
-            }
+            Some(value) if value.is_empty() || (may_need_quotes && needs_quotes(value)) => write_quoted(value, out),
             Some(value) => out.extend_from_slice(value),
         }
         out.push(b',');

@@ -8,6 +8,7 @@ use chrono::{Datelike, NaiveTime};
 
 use super::{GUARD, Workbook};
 use crate::options::Limits;
+use crate::quoting::write_quoted;
 use crate::read::compression::check_expansion;
 use crate::read::contents::Spool;
 use crate::read::input::{Stream, carried, produced};
@@ -101,12 +102,8 @@ fn spell(value: &DataRef, out: &mut Vec<u8>) -> io::Result<()> {
 }
 
 fn quote(text: &str, out: &mut Vec<u8>) -> io::Result<()> {
-    out.push(b'"');
-    match memchr::memchr(b'"', text.as_bytes()) {
-        None => out.extend_from_slice(text.as_bytes()),
-        Some(_) => out.extend_from_slice(text.replace('"', "\"\"").as_bytes()),
-    }
-    out.write_all(b"\"")
+    write_quoted(text.as_bytes(), out);
+    Ok(())
 }
 
 /// A workbook counts days, so a time with no date is less than one.
