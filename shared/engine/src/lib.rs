@@ -15,6 +15,7 @@ mod quoting;
 mod read;
 pub mod schema;
 mod value;
+mod varint;
 pub mod write;
 
 pub use error::{Error, Result};

@@ -12,10 +12,10 @@ use serde_json::{Value, json};
 
 use super::Batches;
 use super::blocks::Blocks;
-use super::varint::write_signed;
 use crate::Result;
 use crate::options::Compression;
 use crate::schema::{Column, Type};
+use crate::varint::write_signed;
 
 /// Reads every earlier file of the table too: each field defaults to null, and a record is named by its position.
 pub fn schema(columns: &[Column]) -> String {

@@ -8,7 +8,6 @@ mod blocks;
 mod limits;
 mod orc;
 mod text;
-mod varint;
 
 use std::fs::File;
 use std::io::BufWriter;

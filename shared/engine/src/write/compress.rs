@@ -1,19 +1,27 @@
 //! Compresses pages.
 
+use std::cell::RefCell;
 use std::io::{self, Write};
 
 use bytes::Bytes;
 use parquet::basic::Compression as Codec;
 
-use super::snappy::{LEAD, Snappy};
+use super::snappy::{Content, LEAD, Snappy};
 use crate::options::Compression;
 use crate::pool::Helpers;
+
+/// A compressor that has held a larger page than this isn't kept.
+const LARGEST_IDLE: usize = 4 << 20;
+
+thread_local! {
+    /// Making one takes longer than compressing a small page.
+    static IDLE: RefCell<Vec<Compressor>> = const { RefCell::new(Vec::new()) };
+}
 
 /// Compresses pages several at a time if there are threads to spare, since one column can be most of a file.
 pub(super) struct Compressors {
     compression: Compression,
     helpers: Helpers,
-    idle: Vec<Compressor>,
 }
 
 /// A compressed page, and its length before.
@@ -21,7 +29,7 @@ pub(super) type Compressed = (Bytes, usize);
 
 impl Compressors {
     pub fn new(compression: Compression, helpers: Helpers) -> Self {
-        Self { compression, helpers, idle: Vec::new() }
+        Self { compression, helpers }
     }
 
     pub fn codec(&self) -> Codec {
@@ -38,31 +46,38 @@ impl Compressors {
         1 + 3 * self.helpers.count.min(3)
     }
 
-    pub fn compress_one(&mut self, page: &[u8]) -> io::Result<Compressed> {
-        Ok(self.compress(&[page], |page, buffer| buffer.extend_from_slice(page))?.remove(0))
+    pub fn compress_one(&self, page: &[u8], content: Content) -> io::Result<Compressed> {
+        Ok(self.compress(&[page], content, |page, buffer| buffer.extend_from_slice(page))?.remove(0))
     }
 
     /// `append` adds a page's bytes to the buffer that it is given.
     pub fn compress<P>(
-        &mut self,
+        &self,
         pages: &[P],
+        content: Content,
         mut append: impl FnMut(&P, &mut Vec<u8>),
     ) -> io::Result<Vec<Compressed>> {
         let fill = |page| {
-            let mut compressor = self.idle.pop().map_or_else(|| Compressor::new(self.compression), Ok)?;
+            let idle = IDLE.with_borrow_mut(Vec::pop).filter(|idle| idle.compression == self.compression);
+            let mut compressor = idle.map_or_else(|| Compressor::new(self.compression), Ok)?;
             append(page, compressor.start());
+            compressor.content = content;
             Ok(compressor)
         };
         let filled = pages.iter().map(fill).collect::<io::Result<_>>()?;
         let (compressed, used): (Vec<_>, Vec<_>) =
             self.helpers.map(filled, |mut compressor| (compressor.compress(), compressor)).into_iter().unzip();
-        self.idle.extend(used);
+        IDLE.with_borrow_mut(|idle| {
+            idle.extend(used.into_iter().filter(|used| used.buffer.capacity() <= LARGEST_IDLE))
+        });
         compressed.into_iter().collect()
     }
 }
 
 pub(crate) struct Compressor {
+    compression: Compression,
     method: Method,
+    content: Content,
     /// The page, after the room that Snappy needs.
     buffer: Vec<u8>,
 }
@@ -82,7 +97,7 @@ impl Compressor {
             Compression::Gzip => Method::Gzip,
             Compression::None => Method::None,
         };
-        Ok(Self { method, buffer: Vec::new() })
+        Ok(Self { compression, method, content: Content::Other, buffer: Vec::new() })
     }
 
     /// The buffer to append the next page to.
@@ -95,7 +110,7 @@ impl Compressor {
         let page = &self.buffer[LEAD..];
         let length = page.len();
         let compressed = match &mut self.method {
-            Method::Snappy(snappy) => snappy.compress(&mut self.buffer).to_vec(),
+            Method::Snappy(snappy) => return Ok((snappy.compress(&mut self.buffer, self.content), length)),
             Method::Zstd(encoder) => encoder.compress(page)?,
             Method::Gzip => {
                 let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());

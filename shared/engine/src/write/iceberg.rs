@@ -13,6 +13,7 @@ use super::chunk::{ChunkWriter, EncodedChunk};
 use super::compress::Compressors;
 use super::file::{FileLayout, Run};
 use super::rle;
+use super::snappy::Content;
 use crate::Result;
 use crate::schema::{Column, SOURCE_COLUMN, Type};
 
@@ -67,10 +68,10 @@ pub(super) fn fill_sources(chunks: &mut [EncodedChunk], layout: &FileLayout, bat
         rle::write_run(index, run.rows as usize, width, &mut data);
     }
 
-    let mut compressor = Compressors::new(layout.options.compression, Default::default());
+    let compressor = Compressors::new(layout.options.compression, Default::default());
     let mut writer = ChunkWriter::new(0);
-    writer.dictionary(compressor.compress_one(&dictionary)?, runs.len())?;
-    writer.data(compressor.compress_one(&data)?, rows as usize)?;
+    writer.dictionary(compressor.compress_one(&dictionary, Content::Other)?, runs.len())?;
+    writer.data(compressor.compress_one(&data, Content::Other)?, rows as usize)?;
     // `!` is the character after a space.
     let [least, most] = [batch.to_owned(), format!("{batch}!")].map(|bound| Some(bound.into_bytes().into()));
     let bounds = ValueStatistics::new(least, most, None, Some(0), false);

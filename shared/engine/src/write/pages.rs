@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::DataType;
+use parquet::basic::Type as Physical;
 use parquet::schema::types::ColumnDescPtr;
 
 use super::chunk::{ChunkWriter, EncodedChunk};
@@ -12,6 +13,7 @@ use super::compress::Compressors;
 use super::file::FileLayout;
 use super::levels::{Leaf, Levels, leaves};
 use super::rle;
+use super::snappy::Content;
 use super::values::{self, Encoded};
 use crate::Result;
 use crate::cast::conform;
@@ -42,11 +44,11 @@ pub(super) fn encode_column(
         }
     }
     let rows = arrays.iter().map(|array| array.len() as u64).sum();
-    let mut compressor = Compressors::new(layout.options.compression, helpers.clone());
+    let compressor = Compressors::new(layout.options.compression, helpers.clone());
     parts
         .iter()
         .zip(descriptors)
-        .map(|(parts, leaf)| encode_leaf(parts, leaf, rows, &layout.options, &mut compressor))
+        .map(|(parts, leaf)| encode_leaf(parts, leaf, rows, &layout.options, &compressor))
         .collect()
 }
 
@@ -73,7 +75,7 @@ fn encode_leaf(
     leaf: &ColumnDescPtr,
     rows: u64,
     options: &WriteOptions,
-    compressor: &mut Compressors,
+    compressor: &Compressors,
 ) -> Result<EncodedChunk> {
     let entries: usize = parts.iter().map(|part| part.levels.entries).sum();
     let nulls = entries - parts.iter().map(|part| part.values.len()).sum::<usize>();
@@ -82,12 +84,14 @@ fn encode_leaf(
     let is_plain = matches!(encoded, Encoded::Plain(_));
     let room = if is_plain { parts.iter().map(|part| plain_size(&part.values)).sum() } else { 2 * entries };
     let mut writer = ChunkWriter::new(room + 1024);
+    let has_long_numbers = matches!(leaf.physical_type(), Physical::INT64 | Physical::DOUBLE);
+    let values = if has_long_numbers { Content::EightByteNumbers } else { Content::Other };
     if let Encoded::Indexed { page, entries, .. } = &encoded {
-        writer.dictionary(compressor.compress_one(page)?, *entries)?;
+        writer.dictionary(compressor.compress_one(page, values)?, *entries)?;
     }
     let mut values_done = 0;
     for ranges in page_ranges(parts, is_plain).chunks(compressor.at_once()) {
-        let pages = compressor.compress(ranges, |range, body| {
+        let pages = compressor.compress(ranges, if is_plain { values } else { Content::Other }, |range, body| {
             let page = &parts[range.clone()];
             write_levels(page, |levels| &levels.repetition, leaf.max_rep_level() as u8, body);
             write_levels(page, |levels| &levels.definition, leaf.max_def_level() as u8, body);

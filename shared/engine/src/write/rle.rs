@@ -1,19 +1,13 @@
 //! Parquet's hybrid of run lengths and bit packing, for levels and dictionary indices.
 
+use crate::varint::write_unsigned;
+
 pub(super) fn bit_width(largest: usize) -> usize {
     (usize::BITS - largest.leading_zeros()) as usize
 }
 
-pub(super) fn write_varint(mut value: usize, out: &mut Vec<u8>) {
-    while value >= 0x80 {
-        out.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    out.push(value as u8);
-}
-
 pub(super) fn write_run(value: u32, length: usize, width: usize, out: &mut Vec<u8>) {
-    write_varint(length << 1, out);
+    write_unsigned((length as u128) << 1, out);
     out.extend_from_slice(&value.to_le_bytes()[..width.div_ceil(8)]);
 }
 
@@ -48,7 +42,7 @@ fn write_packed<T: Copy + Default + Into<u32>>(values: &[T], width: usize, out: 
 }
 
 fn write_packed_run<T: Copy + Default + Into<u32>>(values: &[T], width: usize, out: &mut Vec<u8>) {
-    write_varint(values.len().div_ceil(8) << 1 | 1, out);
+    write_unsigned((values.len().div_ceil(8) as u128) << 1 | 1, out);
     let (groups, rest) = values.as_chunks::<8>();
     let mut padded = [T::default(); 8];
     padded[..rest.len()].copy_from_slice(rest);

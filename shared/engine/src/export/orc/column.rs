@@ -7,7 +7,7 @@ use orc_rust::proto::stream::Kind;
 
 use super::rle;
 use crate::Result;
-use crate::export::varint::write_signed;
+use crate::varint::write_signed;
 
 /// ORC counts seconds from 2015.
 const EPOCH: i64 = 1_420_070_400;

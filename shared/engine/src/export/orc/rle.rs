@@ -1,6 +1,6 @@
 //! ORC's first run-length encodings, which every reader has.
 
-use crate::export::varint::{write_signed, write_unsigned};
+use crate::varint::{write_signed, write_unsigned};
 
 const SHORTEST_RUN: usize = 3;
 const LONGEST_RUN: usize = 130;

@@ -1,0 +1,91 @@
+//! Looks up about a quarter of a block's positions, to find where their bytes last stood.
+//!
+//! The bytes themselves choose the positions, so a repeat is probed at the same places as its original, and only those
+//! need be remembered.
+
+use fearless_simd::{mask8x64, prelude::*, u8x32, u8x64};
+
+use super::{BLOCK, Block, Content, Entries, LEAD};
+use crate::write::rle::bit_width;
+
+const MOST_TABLE_BITS: usize = 15;
+/// A probe compares this many bytes before its position, and this many from it on.
+pub(super) const BEFORE: usize = 8;
+pub(super) const AFTER: usize = 24;
+/// Numbers repeat their low bytes, as prices do, or their high ones, as counts and times do.
+const LOW_AND_HIGH_BYTES: u64 = u64::from_le_bytes([1 | 1 << 3; 8]);
+
+#[repr(C, align(64))]
+pub(super) struct Probes {
+    pub positions: Entries<i16>,
+    pub distances: Entries<u16>,
+    /// One bit for each byte compared, set where it equals the byte that distance back.
+    pub agreements: Entries<u32>,
+    /// The low bits of the position where each hash was last seen, which is enough to tell the distance.
+    table: [u16; 1 << MOST_TABLE_BITS],
+    table_bits: usize,
+    pub count: usize,
+}
+
+impl Probes {
+    pub fn new() -> Self {
+        Self { positions: [0; _], distances: [0; _], agreements: [0; _], table: [0; _], table_bits: 0, count: 0 }
+    }
+
+    /// No position before `BEFORE` is ever found, so no match reaches back out of the page.
+    pub fn start_page(&mut self, length: usize) {
+        self.table_bits = bit_width(length).min(MOST_TABLE_BITS);
+        self.table[..1 << self.table_bits].fill(BEFORE as u16);
+    }
+
+    #[inline(always)]
+    pub fn place<S: Simd>(&mut self, simd: S, block: Block, content: Content) {
+        let (window, left, mut count) = (block.window(), block.page_length - block.start, 0);
+        for first in (0..BLOCK.min(left)).step_by(64) {
+            let chosen = match content {
+                Content::EightByteNumbers => LOW_AND_HIGH_BYTES.rotate_left(left as u32 % 8),
+                // The first stands in for the many that a run of one byte lacks.
+                Content::Other => low_points(simd, &window[LEAD + first - 1..]) | 1,
+            };
+            let offsets = u8x64::from_fn(simd, |at| at as u8).compress(mask8x64::from_bitmask(simd, chosen));
+            for (position, offset) in self.positions[count % BLOCK..][..64].iter_mut().zip(offsets.to_array()) {
+                *position = first as i16 + i16::from(offset);
+            }
+            count += chosen.count_ones() as usize;
+        }
+        self.count = count;
+    }
+
+    #[inline(always)]
+    pub fn look_up<S: Simd>(&mut self, simd: S, block: Block, key_length: u32) {
+        let (window, multiplier) = (block.window(), 0x9e37_79b1_85eb_ca87u64 << (64 - 8 * key_length));
+        let slots = (1 << self.table_bits) - 1;
+        for probe in 0..self.count.min(BLOCK) {
+            let offset = self.positions[probe] as usize % BLOCK;
+            let (at, position) = (LEAD + offset, (block.start + offset) as u16);
+            let key = u64::from_le_bytes(window[at..].first_chunk().copied().unwrap_or_default());
+            let slot = (key.wrapping_mul(multiplier) >> (64 - MOST_TABLE_BITS)) as usize & slots;
+            let distance = position.wrapping_sub(std::mem::replace(&mut self.table[slot], position));
+            self.distances[probe] = distance;
+            self.agreements[probe] = agreement(simd, window, at - BEFORE, distance.into());
+        }
+    }
+}
+
+/// For each of 64 bytes after the first, whether it differs from the one before and is the least of the four that it
+/// starts. In prose, these are mostly the spaces.
+#[inline(always)]
+fn low_points<S: Simd>(simd: S, text: &[u8]) -> u64 {
+    let (previous, own) = (u8x64::from_slice(simd, &text[..64]), u8x64::from_slice(simd, &text[1..65]));
+    let mut least = own;
+    for shift in 2..5 {
+        least = least.min(u8x64::from_slice(simd, &text[shift..][..64]));
+    }
+    (own.simd_eq(least) & own.simd_ne(previous)).to_bitmask()
+}
+
+#[inline(always)]
+pub(super) fn agreement<S: Simd>(simd: S, text: &[u8], at: usize, distance: usize) -> u32 {
+    let (here, there) = (&text[at..][..32], &text[at - distance..][..32]);
+    u8x32::from_slice(simd, here).simd_eq(u8x32::from_slice(simd, there)).to_bitmask() as u32
+}
