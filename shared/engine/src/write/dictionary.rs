@@ -150,7 +150,7 @@ pub(super) fn of_bytes(parts: &[BinaryArray]) -> Option<Dictionary<&[u8]>> {
 fn with_keys_of<const WORDS: usize>(parts: &[BinaryArray]) -> Option<Dictionary<&[u8]>> {
     let total: usize = parts.iter().map(Array::len).sum();
     let mut dictionary: Dictionary<&[u8]> = Dictionary::new(total, MOST_ENTRIES);
-    let mut short = Indices::<WORDS>::new(total.min(TRIAL / WORDS));
+    let mut short = Indices::<WORDS>::new(total.min(TRIAL));
     let mut long = foldhash::HashMap::<&[u8], u32>::default();
     let mut size = 0;
     for part in parts {

@@ -9,7 +9,9 @@ type Key<const WORDS: usize> = [u64; WORDS];
 
 pub(super) struct Indices<const WORDS: usize> {
     /// Each index is stored plus one, so that a new table is all zeros.
-    slots: Vec<(Key<WORDS>, u32)>,
+    slots: Vec<u32>,
+    /// By stored index. Kept apart from the slots, most of which are empty, they take less of the cache.
+    keys: Vec<Key<WORDS>>,
     used: usize,
     hasher: foldhash::fast::RandomState,
 }
@@ -17,7 +19,8 @@ pub(super) struct Indices<const WORDS: usize> {
 impl<const WORDS: usize> Indices<WORDS> {
     pub fn new(values: usize) -> Self {
         Self {
-            slots: vec![([0; WORDS], 0); (4 * values).max(16).next_power_of_two()],
+            slots: vec![0; (4 * values).max(16).next_power_of_two()],
+            keys: vec![[0; WORDS]],
             used: 0,
             hasher: Default::default(),
         }
@@ -33,21 +36,24 @@ impl<const WORDS: usize> Indices<WORDS> {
     /// The index of each key that one probe finds, and `UNKNOWN` for the others.
     #[inline(always)]
     pub fn guess(&self, keys: impl Iterator<Item = Key<WORDS>>, indices: &mut [u32]) {
-        let (slots, Some(mask)) = (&self.slots[..], self.slots.len().checked_sub(1)) else { return };
+        let (slots, known, Some(mask)) = (&self.slots[..], &self.keys[..], self.slots.len().checked_sub(1)) else {
+            return;
+        };
         for (index, key) in indices.iter_mut().zip(keys) {
-            let (found, stored) = &slots[self.hash(key) & mask];
-            *index = (stored * u32::from(is_same(found, &key))).wrapping_sub(1);
+            let stored = slots[self.hash(key) & mask];
+            *index = (stored * u32::from(is_same(&known[stored as usize], &key))).wrapping_sub(1);
         }
     }
 
     #[inline(always)]
     pub fn find(&mut self, key: Key<WORDS>, add: impl FnOnce() -> u32) -> u32 {
         let at = self.position(key);
-        if let Some(index) = self.slots[at].1.checked_sub(1) {
+        if let Some(index) = self.slots[at].checked_sub(1) {
             return index;
         }
         let index = add();
-        (self.slots[at], self.used) = ((key, index + 1), self.used + 1);
+        self.keys.resize(index as usize + 2, key);
+        (self.slots[at], self.used) = (index + 1, self.used + 1);
         if self.used * 4 > self.slots.len() {
             self.grow();
         }
@@ -58,7 +64,7 @@ impl<const WORDS: usize> Indices<WORDS> {
     fn position(&self, key: Key<WORDS>) -> usize {
         let mask = self.slots.len() - 1;
         let mut at = self.hash(key) & mask;
-        while self.slots[at].1 != 0 && !is_same(&self.slots[at].0, &key) {
+        while self.slots[at] != 0 && !is_same(&self.keys[self.slots[at] as usize], &key) {
             at = (at + 1) & mask;
         }
         at
@@ -66,10 +72,10 @@ impl<const WORDS: usize> Indices<WORDS> {
 
     #[inline(never)]
     fn grow(&mut self) {
-        let larger = vec![([0; WORDS], 0); self.slots.len() * 4];
-        for slot in std::mem::replace(&mut self.slots, larger).into_iter().filter(|slot| slot.1 != 0) {
-            let at = self.position(slot.0);
-            self.slots[at] = slot;
+        let larger = vec![0; self.slots.len() * 4];
+        for stored in std::mem::replace(&mut self.slots, larger).into_iter().filter(|&stored| stored != 0) {
+            let at = self.position(self.keys[stored as usize]);
+            self.slots[at] = stored;
         }
     }
 }
