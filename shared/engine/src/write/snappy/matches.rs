@@ -2,6 +2,7 @@
 
 use fearless_simd::{i16x32, prelude::*, u16x32};
 
+use super::picking::pick;
 use super::probes::{AFTER, BEFORE, Probes, agreement};
 use super::{BLOCK, Block, Entries, GROUP};
 
@@ -47,11 +48,12 @@ impl Matches {
             let reached = running_max(ends).max(covered);
             let is_taken = ends.simd_ge(covered.slide::<{ GROUP - 1 }>(reached) + SHORTEST);
             covered = i16x32::splat(simd, reached[GROUP - 1]);
-            let (to, distances) = (taken % BLOCK, u16x32::from_slice(simd, &probes.distances[first..][..GROUP]));
-            starts.compress(is_taken).store_slice(&mut self.starts[to..][..GROUP]);
-            ends.compress(is_taken).store_slice(&mut self.ends[to + 1..][..GROUP]);
-            distances.compress(is_taken).store_slice(&mut self.distances[to..][..GROUP]);
-            taken += is_taken.to_bitmask().count_ones() as usize;
+            let (wanted, to) = (is_taken.to_bitmask() as u32, taken % BLOCK);
+            let distances = u16x32::from_slice(simd, &probes.distances[first..][..GROUP]).cast_signed();
+            pick(wanted, starts, &mut self.starts[to..]);
+            pick(wanted, ends, &mut self.ends[to + 1..]);
+            pick(wanted, distances, bytemuck::cast_slice_mut(&mut self.distances[to..]));
+            taken += wanted.count_ones() as usize;
         }
         self.count = taken;
     }
@@ -65,11 +67,11 @@ impl Matches {
             for probe in first..first + GROUP {
                 let (at, agreement) = (probes.positions[probe], probes.agreements[probe]);
                 let differing = !(agreement >> BEFORE);
-                let end = (at + highest_bit(differing & differing.wrapping_neg())).min(limit);
+                let end = at.wrapping_add(highest_bit(differing & differing.wrapping_neg())).min(limit);
                 // A position can find itself, 64 KiB ago.
-                let is_match = (end - at >= SHORTEST) & (probes.distances[probe] != 0);
+                let is_match = (end.wrapping_sub(at) >= SHORTEST) & (probes.distances[probe] != 0);
                 self.found_ends[probe] = if is_match { end } else { EARLIEST_END };
-                self.found_starts[probe] = at - BEFORE as i16 + highest_bit((!agreement & 0xff) << 1 | 1);
+                self.found_starts[probe] = at.wrapping_sub(BEFORE as i16 - highest_bit((!agreement & 0xff) << 1 | 1));
             }
         }
         self.found_ends[count..][..=GROUP].fill(EARLIEST_END);

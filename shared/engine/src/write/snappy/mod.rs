@@ -6,6 +6,7 @@
 //! `tokens` writes those out.
 
 mod matches;
+mod picking;
 mod probes;
 mod tokens;
 

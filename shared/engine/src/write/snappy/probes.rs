@@ -3,8 +3,9 @@
 //! The bytes themselves choose the positions, so a repeat is probed at the same places as its original, and only those
 //! need be remembered.
 
-use fearless_simd::{mask8x64, prelude::*, u8x32, u8x64};
+use fearless_simd::{i16x32, prelude::*, u8x32, u8x64};
 
+use super::picking::pick;
 use super::{BLOCK, Block, Content, Entries, LEAD};
 use crate::write::rle::bit_width;
 
@@ -47,11 +48,11 @@ impl Probes {
                 // The first stands in for the many that a run of one byte lacks.
                 Content::Other => low_points(simd, &window[LEAD + first - 1..]) | 1,
             };
-            let offsets = u8x64::from_fn(simd, |at| at as u8).compress(mask8x64::from_bitmask(simd, chosen));
-            for (position, offset) in self.positions[count % BLOCK..][..64].iter_mut().zip(offsets.to_array()) {
-                *position = first as i16 + i16::from(offset);
+            for half in [0, 32] {
+                let (wanted, positions) = ((chosen >> half) as u32, i16x32::from_fn(simd, |lane| lane as i16));
+                pick(wanted, positions + (first + half) as i16, &mut self.positions[count % BLOCK..]);
+                count += wanted.count_ones() as usize;
             }
-            count += chosen.count_ones() as usize;
         }
         self.count = count;
     }

@@ -54,6 +54,7 @@ impl Tokens {
         (end_before(count), written)
     }
 
+    /// The entries after the last match hold rubbish, whose sums may wrap.
     #[inline(always)]
     fn spell(&mut self, matches: &Matches, count: usize) {
         for first in (0..count).step_by(GROUP) {
@@ -61,8 +62,9 @@ impl Tokens {
                 let (previous, end, distance) =
                     (matches.ends[index], matches.ends[index + 1], matches.distances[index]);
                 let start = matches.starts[index].max(previous);
-                let (literal, copied) = ((start - previous) as u16, (end - start) as u16);
-                let ((tag, copy_length), literal_length) = (tag_of(copied, distance), literal + u16::from(literal > 0));
+                let (literal, copied) = (start.wrapping_sub(previous) as u16, end.wrapping_sub(start) as u16);
+                let ((tag, copy_length), literal_length) =
+                    (tag_of(copied, distance), literal.wrapping_add(u16::from(literal > 0)));
                 let is_usual = (literal <= SHORT_LITERAL as u16) & (copied <= LONGEST_COPY);
                 let length = if is_usual { literal_length + copy_length } else { 0 };
                 self.copies[index] =
