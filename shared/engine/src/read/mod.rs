@@ -91,6 +91,8 @@ pub(crate) struct Split {
     position: Position,
     /// Whole records are left, because the batch is full.
     stopped_early: bool,
+    /// The next record is broken, and none after it can be told apart.
+    is_dead_end: bool,
     bad: Vec<BadRecord>,
     /// What was passed over on purpose, and how often.
     tally: Option<(&'static str, u64)>,

@@ -218,6 +218,13 @@ impl ObjectReader {
         let first_line = self.line;
         self.line += lines as u64;
         self.offset += split.consumed as u64;
+        if split.is_dead_end {
+            return Err(Error::BadObject(format!(
+                "its JSON is malformed in the value that starts on line {}, {} bytes into the text, and no later record \
+                 can be told apart; mend the file",
+                self.line, self.offset
+            )));
+        }
         Ok(Some(Chunk {
             batch,
             bad: split.bad,

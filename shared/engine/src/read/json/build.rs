@@ -7,7 +7,6 @@ use arrow::buffer::{BooleanBuffer, MutableBuffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::DataType;
 use foldhash::HashSet;
 
-use super::scan::write_unescaped;
 use super::tree::{MOST_MEMBERS, Tree};
 use crate::Result;
 use crate::read::chunk::too_many_columns;
@@ -33,21 +32,8 @@ impl<'t, 'a> Members<'t, 'a> {
 
 impl Fields for Members<'_, '_> {
     fn spellings(&self) -> Vec<String> {
-        let spell = |&node: &usize| {
-            let node = &self.tree.nodes[node];
-            let mut key = Vec::new();
-            write_unescaped(&node.key[1..node.key.len() - 1], &mut key);
-            repeated_spelling(&String::from_utf8_lossy(&key), node.occurrence)
-        };
-        let mut seen = std::collections::HashMap::new();
-        // `"a"` and `"\u0061"` are two nodes with one spelling.
-        let tell_apart = |spelling: String| {
-            let occurrence = seen.entry(spelling.clone()).and_modify(|count| *count += 1).or_insert(1);
-            repeated_spelling(&spelling, *occurrence)
-        };
-        let has_escapes = self.nodes.iter().any(|&node| self.tree.nodes[node].key.contains(&b'\\'));
-        let spellings = self.nodes.iter().map(spell);
-        if has_escapes { spellings.map(tell_apart).collect() } else { spellings.collect() }
+        let nodes = self.nodes.iter().map(|&node| &self.tree.nodes[node]);
+        nodes.map(|node| repeated_spelling(&String::from_utf8_lossy(&node.key), node.occurrence)).collect()
     }
 
     fn meet(&self, first: usize, second: usize) -> bool {

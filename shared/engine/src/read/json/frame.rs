@@ -6,6 +6,9 @@ use super::{JsonDecoder, JsonRecords};
 use crate::read::{BadRecord, MOST_CELLS, Position, Split, Unsplit};
 use crate::{Error, Result};
 
+/// How far the objects after a broken record are followed, to see whether they were inside it.
+const LONGEST_DOUBT: usize = 64 << 10;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Step {
     Key(String),
@@ -80,6 +83,10 @@ impl<'a, 's> Framer<'a, 's> {
                 Ok(end) => self.split.consumed = end,
                 Err(Stop::Incomplete) if !self.input.is_last => {
                     self.split.position = before;
+                    break;
+                }
+                Err(Stop::Malformed) => {
+                    (self.split.consumed, self.split.is_dead_end, self.split.stopped_early) = (start, true, true);
                     break;
                 }
                 Err(stop) => return Err(stop.into_error(rules)),
@@ -157,7 +164,7 @@ impl<'a, 's> Framer<'a, 's> {
         if stop == Stop::TooDeep || (stop == Stop::Incomplete && !is_last) {
             return Err(stop);
         }
-        let next = match self.resume_point(start) {
+        let next = match self.resume_point(start)? {
             Some(next) => next,
             None if !is_last => return Err(Stop::Incomplete),
             // A lone document that breaks is the whole object, not one of its records.
@@ -173,24 +180,61 @@ impl<'a, 's> Framer<'a, 's> {
 
     /// Where the record after a broken one starts: at the next line that is indented no further or, if records
     /// may share a line, after a `}{`.
-    fn resume_point(&self, start: usize) -> Option<usize> {
+    fn resume_point(&mut self, start: usize) -> Scanned<Option<usize>> {
         let text = self.input.text;
         let is_top = self.split.position.depth == 0;
         let lead =
             text[..start].iter().rev().take_while(|byte| matches!(byte, b' ' | b'\t' | b'[' | b',')).take(256).count();
         let needs_brace = !is_top || is_indented(text, start);
-        memchr::memchr2_iter(b'\n', b'}', &text[start..]).map(|at| start + at + 1).find(|&after| {
-            if text[after - 1] == b'}' {
-                return is_top && !self.has_own_lines && text[after..].starts_with(b"{\"");
-            }
-            let indent = text[after..].iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
-            match text.get(after + indent) {
+        let starts_record = |line: &[u8]| {
+            let indent = line.iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
+            match line.get(indent) {
                 Some(b'{') => indent <= lead || !needs_brace && indent < 2,
                 Some(b']') => !is_top && indent < lead,
                 Some(b'}' | b'\r' | b'\n') | None => false,
                 Some(_) => indent <= lead && !needs_brace,
             }
-        })
+        };
+        // Braces in strings count too, since a broken record's quotes can't be trusted.
+        let (mut after, mut open) = (start, 0);
+        while let Some(found) = memchr::memchr3(b'\n', b'{', b'}', &text[after..]) {
+            after += found + 1;
+            match text[after - 1] {
+                b'\n' if starts_record(&text[after..]) => return Ok(Some(after)),
+                b'\n' => {}
+                b'{' => open += 1,
+                _ => {
+                    open -= 1;
+                    if is_top && !self.has_own_lines && text[after..].starts_with(b"{\"") {
+                        let Some(end) = self.inner_objects(after, open)? else { return Ok(Some(after)) };
+                        after = end;
+                    }
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Where the objects from `first` on end, if what comes next is more of a record with `open` braces.
+    fn inner_objects(&mut self, first: usize, open: isize) -> Scanned<Option<usize>> {
+        let Unsplit { text, is_last, context, .. } = self.input;
+        let farthest = first + LONGEST_DOUBT.min(context.rules.limits.record_size.as_u64() as usize / 4);
+        let mut at = first;
+        while open > 0 && at <= farthest {
+            let next = at + text[at..].iter().take_while(|byte| matches!(byte, b' ' | b'\t' | b',')).count();
+            let end = match text.get(next) {
+                Some(b'{') => self.records.tree.skip(next),
+                Some(b'\r' | b'\n') => break,
+                Some(_) => return Ok(Some(at)),
+                None => Err(Stop::Incomplete),
+            };
+            match end {
+                Ok(end) => at = end,
+                Err(Stop::Incomplete) if !is_last => return Err(Stop::Incomplete),
+                Err(_) => break,
+            }
+        }
+        Ok(None)
     }
 }
 

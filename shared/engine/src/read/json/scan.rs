@@ -20,7 +20,7 @@ impl Stop {
     pub fn into_error(self, rules: &Rules) -> Error {
         Error::BadObject(match self {
             Self::Incomplete => "its JSON is cut short; upload it again".into(),
-            Self::Malformed => "its JSON is malformed, and no later record can be told apart; mend the file".into(),
+            Self::Malformed => "its JSON is malformed; mend the file".into(),
             Self::TooDeep => format!("a record nests over {} deep; raise `limits.nesting`", rules.limits.nesting),
         })
     }
@@ -197,6 +197,17 @@ pub(super) fn number(text: &[u8], start: usize) -> Scanned {
         at = digits(text, at + 1 + usize::from(matches!(text.get(at + 1), Some(b'+' | b'-'))))?;
     }
     Ok(at)
+}
+
+/// With no branch on which it is.
+#[inline(always)]
+pub(super) fn truth(text: &[u8], start: usize) -> Scanned {
+    let is_false = usize::from(text[start] == b'f');
+    if text[start + is_false..].first_chunk() == Some(&[*b"true", *b"alse"][is_false]) {
+        return Ok(start + is_false + 4);
+    }
+    std::hint::cold_path();
+    literal(text, start, b"true").or_else(|stop| if is_false == 1 { literal(text, start, b"false") } else { Err(stop) })
 }
 
 #[inline(always)]

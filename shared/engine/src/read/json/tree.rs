@@ -3,6 +3,8 @@
 //! Each path is a node with a list of cells. A cell's slot is its row, or inside an array its element number.
 //! Records of one feed repeat their key order, so each node remembers which key followed it last time.
 
+use std::borrow::Cow;
+
 use fearless_simd::{Level, dispatch, prelude::*};
 use foldhash::{HashMap, HashMapExt};
 
@@ -21,8 +23,8 @@ const NO_SLOT: u32 = u32::MAX;
 
 #[derive(Default)]
 pub(super) struct Node<'a> {
-    /// As written, quotes included.
-    pub key: &'a [u8],
+    /// Without quotes or escapes.
+    pub key: Cow<'a, [u8]>,
     /// Which use of the key within one object this is, from 1.
     pub occurrence: usize,
     pub cells: Vec<Cell>,
@@ -45,7 +47,7 @@ pub(super) struct Node<'a> {
 pub(super) struct Tree<'a> {
     pub text: &'a [u8],
     pub nodes: Vec<Node<'a>>,
-    by_key: HashMap<(usize, &'a [u8]), usize>,
+    by_key: HashMap<(usize, Cow<'a, [u8]>), usize>,
     deepest: usize,
     most_columns: usize,
 }
@@ -75,7 +77,7 @@ impl<'a> Tree<'a> {
         if self.text[start] == b'{' {
             return dispatch!(Level::new(), simd => self.object(simd, ROOT, start, row, 1));
         }
-        let member = self.find_member(ROOT, b"\"value\"", row);
+        let member = self.find_member(ROOT, b"value".into(), row);
         self.value(member, start, row, 1)
     }
 
@@ -108,8 +110,7 @@ impl<'a> Tree<'a> {
             b'-' | b'0'..=b'9' => whole(scan::number(text, start)?, Kind::Number),
             b'{' => whole(self.object(simd, node, start, slot, depth + 1)?, Kind::Object),
             b'[' => whole(self.array(simd, node, start, depth + 1)?, Kind::Array),
-            b't' => whole(scan::literal(text, start, b"true")?, Kind::Boolean),
-            b'f' => whole(scan::literal(text, start, b"false")?, Kind::Boolean),
+            b't' | b'f' => whole(scan::truth(text, start)?, Kind::Boolean),
             b'n' => return scan::literal(text, start, b"null"),
             _ => return Err(Stop::Malformed),
         };
@@ -183,17 +184,24 @@ impl<'a> Tree<'a> {
     fn look_up_member(&mut self, parent: usize, at: usize, slot: u32) -> Scanned<(usize, usize)> {
         let text = self.text;
         let key_start = expect(text, at, b'"')? - 1;
-        let key_end = scan::string(text, key_start)?.0;
+        let (key_end, has_escapes) = scan::string(text, key_start)?;
         let value = skip_space(text, expect(text, key_end, b':')?);
-        let member = self.find_member(parent, &text[key_start..key_end], slot);
+        let mut key = Cow::Borrowed(&text[key_start + 1..key_end - 1]);
+        if has_escapes {
+            let mut unescaped = Vec::new();
+            scan::write_unescaped(&key, &mut unescaped);
+            key = unescaped.into();
+        }
+        let member = self.find_member(parent, key, slot);
         if member != SPARE {
             self.nodes[member].lead = Lead::of(&text[at..value]);
         }
         Ok((member, value))
     }
 
-    fn find_member(&mut self, parent: usize, key: &'a [u8], slot: u32) -> usize {
-        let (mut earlier, mut member) = (SPARE, self.by_key.get(&(parent, key)).copied().unwrap_or(SPARE));
+    fn find_member(&mut self, parent: usize, key: Cow<'a, [u8]>, slot: u32) -> usize {
+        let place = (parent, key);
+        let (mut earlier, mut member) = (SPARE, self.by_key.get(&place).copied().unwrap_or(SPARE));
         let siblings = self.nodes[parent].members.len();
         let most = if parent == ROOT { self.most_columns } else { MOST_MEMBERS };
         while member != SPARE && self.nodes[member].last_slot == slot && !self.nodes[parent].overflowed {
@@ -206,10 +214,10 @@ impl<'a> Tree<'a> {
             }
             member = self.add_node();
             let occurrence = self.nodes[earlier].occurrence + 1;
-            (self.nodes[member].key, self.nodes[member].occurrence) = (key, occurrence);
+            (self.nodes[member].key, self.nodes[member].occurrence) = (place.1.clone(), occurrence);
             self.nodes[parent].members.push(member);
             match earlier {
-                SPARE => drop(self.by_key.insert((parent, key), member)),
+                SPARE => drop(self.by_key.insert(place, member)),
                 _ => self.nodes[earlier].repeat = member,
             }
         }
