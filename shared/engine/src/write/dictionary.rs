@@ -87,8 +87,18 @@ pub(super) fn of_numbers<T: Copy>(
     let total = parts.iter().map(|part| part.len()).sum();
     let mut dictionary = Dictionary::new(total, MOST_ENTRIES);
     let (least, span) = (bits(least), bits(most).wrapping_sub(bits(least)));
+    dictionary.recur = span < total as u64 / 4;
+    // Keys that count up bring new values to the end, and compress well as they are. But the times of a series start
+    // again with each thing that is measured.
+    let first = &parts.first()?[..parts[0].len().min(1024)];
+    let rises = || first.windows(2).filter(|pair| bits(pair[0]) != bits(pair[1])).count();
+    if !dictionary.recur && total > TRIAL && first.is_sorted_by_key(|&value| bits(value)) && rises() * 8 > first.len() {
+        let (early, mut later) =
+            (bits(first[first.len() / 2]), parts.iter().skip(1).copied().chain([&parts[0][first.len()..]]));
+        dictionary.recur = later.any(|part| part.iter().fold(false, |found, &value| found | (bits(value) == early)));
+        dictionary.recur.then_some(())?;
+    }
     if span < MOST_ENTRIES.min(4 * total) as u64 {
-        dictionary.recur = span < total as u64 / 4;
         let (mut by_offset, offset) =
             (vec![UNKNOWN; span as usize + 1], |value| bits(value).wrapping_sub(least) as usize);
         for part in parts {
@@ -110,16 +120,6 @@ pub(super) fn of_numbers<T: Copy>(
             )?;
         }
         return Some(dictionary);
-    }
-    // Keys that count up bring new values to the end, and compress well as they are. But the times of a series start
-    // again with each thing that is measured.
-    let first = &parts.first()?[..parts[0].len().min(1024)];
-    let rises = first.windows(2).filter(|pair| bits(pair[0]) != bits(pair[1])).count();
-    if total > TRIAL && rises * 8 > first.len() && first.is_sorted_by_key(|&value| bits(value)) {
-        let (early, mut later) =
-            (bits(first[first.len() / 2]), parts.iter().skip(1).copied().chain([&parts[0][first.len()..]]));
-        dictionary.recur = later.any(|part| part.iter().fold(false, |found, &value| found | (bits(value) == early)));
-        dictionary.recur.then_some(())?;
     }
     dictionary.most_entries = dictionary.most_entries.min(MOST_HASHED);
     let mut table = Indices::new(total.min(TRIAL));
