@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::fs::File;
-use std::io::{self, BufWriter, Read, Seek, Write};
+use std::io::{self, Read, Seek};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -133,28 +133,10 @@ impl Staging for ScratchHost<'_> {
     fn create(&self) -> io::Result<(String, Box<dyn Sink>)> {
         let name = self.files_made.replace(self.files_made.get() + 1).to_string();
         let file = File::create(self.folder.path().join(&name))?;
-        Ok((name, Box::new(ScratchFile(BufWriter::new(file)))))
+        Ok((name, Box::new(file)))
     }
 
     fn fetch(&self, name: &str) -> io::Result<File> {
         File::open(self.folder.path().join(name))
-    }
-}
-
-struct ScratchFile(BufWriter<File>);
-
-impl Write for ScratchFile {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
-    }
-}
-
-impl Sink for ScratchFile {
-    fn finish(mut self: Box<Self>) -> io::Result<()> {
-        self.0.flush()
     }
 }

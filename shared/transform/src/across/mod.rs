@@ -103,9 +103,12 @@ impl Work<'_> {
         sql: &str,
         tables: &[(&str, &Scratch)],
     ) -> Result<impl Iterator<Item = Result<arrow::array::RecordBatch>> + use<>> {
-        let session = self.session(tables);
-        Ok(session.plan(sql).and_then(|plan| session.run(&plan)).map_err(explain)?.map(|batch| batch.map_err(explain)))
+        answer(&self.session(tables), sql)
     }
+}
+
+fn answer(session: &Session, sql: &str) -> Result<impl Iterator<Item = Result<arrow::array::RecordBatch>> + use<>> {
+    Ok(session.plan(sql).and_then(|plan| session.run(&plan)).map_err(explain)?.map(|batch| batch.map_err(explain)))
 }
 
 /// Only the messages of planning are passed on. Those of a running query may quote values.

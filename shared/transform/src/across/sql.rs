@@ -8,7 +8,7 @@ use inlay_lake::job::steps::{self as spec, ShortOr, SortKey};
 use super::lineage::Lineage;
 use super::mentions::mentions;
 use super::scratch::ROW_NUMBER;
-use super::{Across, Product, Scratch, Work, explain};
+use super::{Across, Product, Scratch, Work, answer, explain};
 use crate::demands::overlap;
 use crate::expression::check_time_patterns;
 use crate::failure::{Failure, Result};
@@ -156,7 +156,7 @@ impl Across for Sort {
         let (columns, terms) =
             (rows.sql_names().join(", "), self.0.iter().map(term).collect::<Result<Vec<_>>>()?.join(", "));
         let sql = format!("select {columns} from {INPUT} order by {terms}, \"{ROW_NUMBER}\"");
-        Product::write(work.query(&sql, &[(INPUT, &rows.numbered())])?)
+        Product::write(answer(&work.session(&[(INPUT, &rows.numbered())]).spilling_early(), &sql)?)
     }
 }
 

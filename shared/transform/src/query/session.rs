@@ -39,7 +39,8 @@ fn runtime(threads: usize) -> std::io::Result<Runtime> {
 }
 
 pub struct Session {
-    memory: usize,
+    /// For the operators.
+    budget: usize,
     threads: usize,
     tables: Vec<(TableReference, Arc<dyn TableProvider>)>,
     division: Division,
@@ -125,7 +126,14 @@ fn as_mistake(error: DataFusionError) -> DataFusionError {
 impl Session {
     pub fn new(&Options { memory, threads, .. }: &Options, division: Division) -> Self {
         super::allocator::keep_within(memory);
-        Self { memory, threads: threads.min(memory / THREAD_MEMORY).max(1), tables: Vec::new(), division }
+        let (budget, threads) = (memory / OPERATOR_SHARE, threads.min(memory / THREAD_MEMORY).max(1));
+        Self { budget, threads, tables: Vec::new(), division }
+    }
+
+    /// For a query that only sorts. DataFusion's sort takes half as much again as it counts, and is no slower for
+    /// spilling sooner.
+    pub fn spilling_early(self) -> Self {
+        Self { budget: (self.budget / 2).max(self.budget.min(self.threads * THREAD_MEMORY / 2)), ..self }
     }
 
     pub fn add_table(&mut self, name: TableReference, table: Arc<dyn TableProvider>) {
@@ -174,7 +182,7 @@ impl Session {
     }
 
     fn context(&self, pace: Pace) -> Result<SessionContext> {
-        let budget = self.memory / OPERATOR_SHARE;
+        let budget = self.budget;
         // DataFusion plans a sorted join only over several partitions.
         let partitions = if pace == Pace::Frugal { self.threads.max(2) } else { self.threads };
         // Left without a limit, one sort's merge takes the whole pool and starves the others.
