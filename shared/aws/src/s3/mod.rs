@@ -33,7 +33,7 @@ use conditional::Attempts;
 
 const CALLS_IN_FLIGHT: usize = 16;
 /// Across all open uploads, which bounds the memory of a writer that outruns the network.
-const PARTS_IN_FLIGHT: usize = 4;
+const PARTS_IN_FLIGHT: usize = 3;
 
 /// Who answers the requests.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -21,7 +21,8 @@ use crate::failure::{Refusal, causes};
 use crate::sdk::{Backoff, RUNTIME};
 
 const RANGE_BYTES: u64 = 8 << 20;
-const RANGES_AHEAD: usize = 3;
+/// Enough to keep the link busy while a small function encodes a row group.
+const RANGES_AHEAD: usize = 4;
 
 pub(super) struct Reader {
     source: Arc<Source>,
