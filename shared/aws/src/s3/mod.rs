@@ -34,6 +34,8 @@ use conditional::Attempts;
 const CALLS_IN_FLIGHT: usize = 16;
 /// Across all open uploads, which bounds the memory of a writer that outruns the network.
 const PARTS_IN_FLIGHT: usize = 3;
+/// A store copies a larger object by itself, at the price of one more request.
+const LARGEST_RELAYED: u64 = 1 << 20;
 
 /// Who answers the requests.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -146,7 +148,7 @@ impl S3Store {
     fn copy_by_upload(&self, from: &str, to: &str) -> Result<()> {
         let source = self.head(from)?.ok_or_else(|| gone(from))?;
         let mut upload = Box::new(upload::S3Upload::new(self.clone(), Address::of_object(to)?, Condition::Absent));
-        if source.size > upload::PART_BYTES as u64 {
+        if source.size > LARGEST_RELAYED {
             return upload.copy(&Address::of_object(from)?);
         }
         match io::copy(&mut self.read(&source, 0..source.size)?, &mut upload).map_err(|e| Error::from_io(&e, from)) {

@@ -13,7 +13,7 @@ use super::{Address, S3Store};
 use crate::failure::Refusal;
 use crate::sdk::{RUNTIME, block_on};
 
-pub(super) const PART_BYTES: usize = 8 << 20;
+const PART_BYTES: usize = 8 << 20;
 
 pub(super) struct S3Upload {
     store: S3Store,
