@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::decide::{Mode, Wanted};
-use super::stage::Staged;
+use super::outcomes::Staged;
 use crate::history::{Run, Usage};
 use crate::ledger::{Batch, Entry, Outcome, Part, State};
 use crate::store::Condition;

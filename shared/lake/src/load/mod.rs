@@ -10,6 +10,7 @@ mod gather;
 mod gathering_host;
 mod iceberg_source;
 mod listing;
+mod outcomes;
 mod parts;
 mod pruning;
 mod readable;

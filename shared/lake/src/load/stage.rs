@@ -1,32 +1,24 @@
 //! Converts a batch's claimed sources into staged files that agree with their tables' records.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use inlay_engine::Rules;
-use inlay_engine::convert::{CHUNK_SIZE, Converted, Habits, Learned, Loaded, Plan, WrittenTable, convert};
+use inlay_engine::convert::{CHUNK_SIZE, Converted, Learned, Loaded, Plan, convert};
 use inlay_engine::partition::PartitionKey;
 use twox_hash::XxHash64;
 
 use super::decide::{Mode, Wanted};
 use super::finish::{Agreed, Known};
+use super::outcomes::{Staged, list_files};
 use super::parts;
 use super::staging::{BatchHost, OpenTables};
-use crate::ledger::{Batch, BatchFile, BatchTable, Outcome};
+use crate::ledger::{Batch, BatchTable, Outcome};
 use crate::store::Object;
 use crate::table::{OpenTable, Proposal};
-use crate::{Error, Job, Lake, Report, Result};
+use crate::{Error, Job, Lake, Result};
 
 /// How often a batch may lose the race to change a table's columns.
 const MOST_CONVERSIONS: usize = 8;
-
-#[derive(Default)]
-pub(super) struct Staged {
-    pub report: Report,
-    /// Sources that a rival took, or that changed, and that must be looked at again.
-    pub unsettled: BTreeSet<String>,
-    pub known: Known,
-}
 
 impl Lake {
     /// Fills in the batch's outcomes and files. `sources` has a gap for each claim that was lost.
@@ -139,9 +131,7 @@ impl Lake {
         let mut rules: Rules =
             if job.gathers() { job.rules_for_gathered() } else { job.rules(&keys).map_err(Error::Usage)? };
         rules.dms.iter_mut().for_each(|names| names.clone_from(&own.record.full_load));
-        let (has_header, format, row_tag) = (own.record.has_header, own.record.read_as, own.record.row_tag.clone());
-        let habits = Habits { has_header, format, row_tag, delimiter: own.record.delimiter };
-        let mut learned = Learned { habits, ..Learned::default() };
+        let mut learned = Learned { habits: own.record.habits(), ..Learned::default() };
         let transform = if job.has_steps() {
             let transform = self.planner(job)?.plan(self, job, &mut rules)?;
             [learned.columns, learned.remembered] = input_keys(job).map(|key| {
@@ -192,12 +182,7 @@ impl Lake {
                 ..Proposal::default()
             };
             if table.name == own.name {
-                Habits {
-                    has_header: proposal.has_header,
-                    format: proposal.read_as,
-                    row_tag: proposal.row_tag,
-                    delimiter: proposal.delimiter,
-                } = converted.learned.habits.clone();
+                proposal.habits = converted.learned.habits.clone();
                 proposal.has_scope_all = Some(job.has_scope_all());
                 if job.has_steps() {
                     let Learned { columns, remembered, .. } = converted.learned.clone();
@@ -229,70 +214,4 @@ fn input_keys(job: &Job) -> [String; 2] {
     let reading = serde_json::json!([job.spec.read, job.spec.columns, job.spec.steps]).to_string();
     // One for the reader's columns, and one for what the steps remember.
     [0, 1].map(|seed| format!("{:016x}", XxHash64::oneshot(seed, reading.as_bytes())))
-}
-
-/// Returns the number of rows written from each of the batch's sources.
-fn list_files(batch: &mut Batch, converted: &Converted, report: &mut Report) -> Vec<u64> {
-    let mut rows = vec![0; batch.sources.len()];
-    let mut tables = std::mem::take(&mut batch.tables);
-    for table in &mut tables {
-        let Some(WrittenTable { files, columns, .. }) = converted.tables.get(&table.name) else { continue };
-        report.tables.extend((!columns.is_empty()).then(|| table.name.clone()));
-        for file in files {
-            let mut sources: Vec<(u32, u32)> = Vec::new();
-            for (position, run) in file.runs.iter().filter_map(|run| Some((batch.position(&run.source)?, run))) {
-                rows[position] += run.rows;
-                match sources.last_mut() {
-                    Some((_, last)) if *last + 1 == position as u32 => *last += 1,
-                    _ => sources.push((position as u32, position as u32)),
-                }
-            }
-            table.files.push(BatchFile {
-                number: number_of(&file.name),
-                partition: file.partition.clone(),
-                sources,
-                ending: None,
-            });
-            report.files += 1;
-            report.bytes_out += file.size;
-        }
-    }
-    batch.tables = tables;
-    rows
-}
-
-fn number_of(staged_name: &str) -> u32 {
-    staged_name.parse().expect("the host names staged files by number")
-}
-
-impl Staged {
-    fn count(&mut self, bytes_in: u64, loaded: Loaded, rows: u64) -> Outcome {
-        let Loaded { rows_in, rows_rejected, rows_removed, rejects, notices, tallies, rest } = loaded;
-        let is_skipped = rows_in == 0 && tallies.contains_key(inlay_engine::SKIPPED_FILES);
-        let counts = Report {
-            objects: u64::from(!is_skipped && rest.is_none()),
-            skipped: u64::from(is_skipped),
-            bytes_in,
-            rows_in,
-            rows_out: rows,
-            rows_rejected,
-            rows_removed,
-            ..Report::default()
-        };
-        self.report.add(Report { notices, tallies, ..counts });
-        Outcome::Loaded { rows, rejected: rows_rejected, rejects: rejects.as_deref().map(number_of) }
-    }
-
-    fn set_aside(&mut self, object: &Object, error: Error, mode: Mode) -> Outcome {
-        if matches!(error, Error::Conflict(_) | Error::NotFound(_)) {
-            self.unsettled.insert(object.url.clone());
-            return Outcome::Untouched;
-        }
-        self.report.fail(&object.url, &error);
-        if error.is_retryable() || matches!(mode, Mode::ForText(_)) {
-            Outcome::Untouched
-        } else {
-            Outcome::Failed(error.to_string())
-        }
-    }
 }

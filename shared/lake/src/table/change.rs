@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use inlay_engine::options::FileFormat;
+use inlay_engine::convert::Habits;
+use inlay_engine::options::{FileFormat, Format};
 use inlay_engine::partition::PartitionKey;
 use inlay_engine::schema::{Column, Schema, join, needs_reread, needs_rewrite, retypes_values, settles_words, visit};
 
@@ -21,10 +22,7 @@ pub(crate) struct Proposal {
     pub iceberg: Option<IcebergRecord>,
     /// For a job with steps: what it has learned of its input, by key in the record's `inputs`.
     pub inputs: Vec<(String, Schema)>,
-    pub has_header: Option<bool>,
-    pub read_as: Option<inlay_engine::options::Format>,
-    pub row_tag: Option<String>,
-    pub delimiter: Option<char>,
+    pub habits: Habits,
     pub has_scope_all: Option<bool>,
     pub ledger_table: Option<String>,
 }
@@ -103,28 +101,22 @@ fn merged(current: &TableRecord, seen: &TableRecord, proposal: &Proposal) -> Opt
         next.inputs.insert(key.clone(), merge_columns(&known(current), &known(seen), columns)?);
         next.inputs.drain(..next.inputs.len().saturating_sub(MOST_INPUTS));
     }
-    let differ = |theirs: Option<bool>, ours| theirs.zip(ours).is_some_and(|(theirs, ours): (_, bool)| theirs != ours);
-    if differ(current.has_header, proposal.has_header) || differ(current.has_scope_all, proposal.has_scope_all) {
-        return None;
-    }
-    let feeds =
-        [current.read_as, proposal.read_as].map(|format| format.map(|format| format.is_feed().then_some(format)));
-    if matches!(feeds, [Some(theirs), Some(ours)] if theirs != ours) {
-        return None;
-    }
-    if current.row_tag.as_ref().zip(proposal.row_tag.as_ref()).is_some_and(|(theirs, ours)| theirs != ours) {
-        return None;
-    }
-    if current.delimiter.zip(proposal.delimiter).is_some_and(|(theirs, ours)| theirs != ours) {
-        return None;
-    }
-    next.delimiter = current.delimiter.or(proposal.delimiter);
-    next.row_tag = current.row_tag.clone().or(proposal.row_tag.clone());
-    next.read_as = current.read_as.or(proposal.read_as);
-    next.has_header = current.has_header.or(proposal.has_header);
-    next.has_scope_all = current.has_scope_all.or(proposal.has_scope_all);
+    let Habits { has_header, format, row_tag, delimiter } = proposal.habits.clone();
+    // Plain CSV and JSON may share a table, but a feed shares it with nothing.
+    let feed = |format: Option<Format>| format.map(|format| format.is_feed().then_some(format));
+    agreed(feed(current.read_as), feed(format))?;
+    next.read_as = current.read_as.or(format);
+    next.has_header = agreed(current.has_header, has_header)?;
+    next.row_tag = agreed(current.row_tag.clone(), row_tag)?;
+    next.delimiter = agreed(current.delimiter, delimiter)?;
+    next.has_scope_all = agreed(current.has_scope_all, proposal.has_scope_all)?;
     next.ledger_table = current.ledger_table.clone().or(proposal.ledger_table.clone());
     Some(next)
+}
+
+/// What either writer has settled on, or `None` if both have, and differ.
+fn agreed<T: PartialEq>(theirs: Option<T>, ours: Option<T>) -> Option<Option<T>> {
+    (theirs.is_none() || ours.is_none() || theirs == ours).then(|| theirs.or(ours))
 }
 
 fn merge_columns(current: &Schema, seen: &Schema, ours: &Schema) -> Option<Schema> {

@@ -19,6 +19,7 @@ mod repair;
 
 use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
+use inlay_engine::convert::Habits;
 use inlay_engine::options::FileFormat;
 use inlay_engine::partition::{PartitionKey, stored_columns};
 use inlay_engine::schema::Schema;
@@ -121,6 +122,11 @@ impl TableRecord {
             Some(rules) if rules.key.is_empty() => self.columns.clone(),
             Some(_) => self.columns.iter().filter(|column| column.name != DELETED_COLUMN).cloned().collect(),
         }
+    }
+
+    pub fn habits(&self) -> Habits {
+        let Self { has_header, read_as: format, delimiter, .. } = *self;
+        Habits { has_header, format, row_tag: self.row_tag.clone(), delimiter }
     }
 
     pub fn needs_repair(&self) -> bool {
