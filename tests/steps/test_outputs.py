@@ -64,6 +64,20 @@ def test_sample_takes_records_by_chance_up_to_its_limit(project):
     assert 10_000 < max(taken) < 35_000
 
 
+def test_a_large_sample_goes_on_from_batch_to_batch(project):
+    steps = """
+        - sample: {records: 30000, table: first}
+        - sample: {records: 4000000000, probability: 0.5, table: half}
+        - filter: n % 7000 > 3000
+        - sample: {records: 4000000000, probability: 0.5, table: filtered}
+    """
+    project.load(numbers(40_000), steps)
+    assert project.column("n", "first") == list(range(30_000))
+    half = project.column("n", "half")
+    assert 19_000 < len(half) < 21_000
+    assert project.column("n", "filtered") == [n for n in half if n % 7000 > 3000]
+
+
 def test_text_is_kept_as_written_under_an_output_even_if_another_needs_the_type(project):
     steps = """
         - route:
