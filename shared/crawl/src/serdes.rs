@@ -23,24 +23,17 @@ pub(crate) fn is_misnamed(url: &str, seen: &Inspection) -> bool {
 /// Fails with the reason if Athena has none.
 pub(crate) fn storage(layouts: &[&Layout], columns: &mut Schema) -> Result<Storage, String> {
     let first = &layouts[0].seen;
-    let any = |is_so: &dyn Fn(&Layout) -> bool| layouts.iter().any(|layout| is_so(layout));
     let refuse_if = |is_so: bool, reason: &str| if is_so { Err(reason.to_owned()) } else { Ok(()) };
     if let Some(lines) = first.lines {
-        refuse_if(
-            any(&|layout| layout.is_misnamed),
-            "their compression isn't one that it knows by the ending of their names",
-        )?;
-        refuse_if(
-            any(&|layout| layout.seen.lines.is_some_and(|own| !own.hold_one_record)) && first.format != "cloudtrail",
-            "they don't have one record on each line",
-        )?;
-        refuse_if(any(&|layout| layout.seen.lines.is_some_and(|own| own.is_transcoded)), "they aren't UTF-8")?;
-        refuse_if(
-            any(&|layout| layout.seen.lines.is_some_and(|own| own.skipped != lines.skipped)),
-            "their headers end on different lines",
-        )?;
+        let is_misnamed = layouts.iter().any(|layout| layout.is_misnamed);
+        refuse_if(is_misnamed, "their compression isn't one that it knows by the ending of their names")?;
+        let all = || layouts.iter().filter_map(|layout| layout.seen.lines);
+        let is_unlined = first.format != "cloudtrail" && all().any(|own| !own.hold_one_record);
+        refuse_if(is_unlined, "they don't have one record on each line")?;
+        refuse_if(all().any(|own| own.is_transcoded), "they aren't UTF-8")?;
+        refuse_if(all().any(|own| own.skipped != lines.skipped), "their headers end on different lines")?;
     } else {
-        refuse_if(any(&|layout| layout.seen.compression.is_some()), "they are compressed whole")?;
+        refuse_if(layouts.iter().any(|layout| layout.seen.compression.is_some()), "they are compressed whole")?;
     }
     match (&*first.format, first.dialect) {
         ("parquet", _) => Ok(Storage::parquet()),

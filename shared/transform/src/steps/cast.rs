@@ -10,7 +10,7 @@ use inlay_engine::cast::{BadRow, parse};
 use inlay_engine::schema::{Column, FieldPath, Type};
 use inlay_lake::job::steps::TypeSpelling;
 
-use super::{Operation, Planning};
+use super::{Operation, Planning, bad_rows};
 use crate::demands::{Demands, Hint};
 use crate::failure::{Failure, Result};
 use crate::rows::Rows;
@@ -72,11 +72,7 @@ impl Conversion {
             let is_unlikely = |&row: &usize| {
                 wholes.is_valid(row) && (1..LEAST_LIKELY_MILLIS).contains(&wholes.value(row).unsigned_abs())
             };
-            bad.extend((0..wholes.len()).filter(is_unlikely).map(|row| BadRow {
-                row,
-                column: None,
-                reason: reason.into(),
-            }));
+            bad = bad_rows((0..wholes.len()).filter(is_unlikely), reason);
         }
         // Text made from a typed value has the one spelling, whatever the source's was.
         let (array, misfits) = match node.text() {

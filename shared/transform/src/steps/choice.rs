@@ -11,7 +11,7 @@ use inlay_lake::job::steps::{Resolution, ShortOr};
 use super::cast::{Cast, Conversion};
 use super::kinds::{KINDS, Sorted};
 use super::mixed::ResolveMixed;
-use super::{Operation, Planning};
+use super::{Operation, Planning, bad_rows};
 use crate::demands::{Demands, Hint};
 use crate::failure::{Failure, Result};
 use crate::rows::Rows;
@@ -108,7 +108,7 @@ fn project(node: &Node, ty: &Type, conversion: &Conversion) -> Result<(Node, Vec
     let sorted = Sorted::of(node)?;
     let others = sorted.kinds.iter().enumerate().filter(|(_, kind)| kind.is_some_and(|kind| !kind.belongs_to(ty)));
     let reason = format!("not of the projected type, {ty}; `make_cols` keeps every kind of value");
-    let mut bad: Vec<_> = others.map(|(row, _)| BadRow { row, column: None, reason: reason.clone() }).collect();
+    let mut bad = bad_rows(others.map(|(row, _)| row), &reason);
     let (node, misfits) = conversion.apply(&sorted.text)?;
     bad.extend(misfits);
     Ok((node, bad))

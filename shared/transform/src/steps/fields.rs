@@ -5,8 +5,8 @@ use indexmap::IndexMap;
 use inlay_engine::cast::BadRow;
 use inlay_engine::schema::FieldPath;
 
-use super::Operation;
 use super::mapping::check_moves;
+use super::{Operation, bad_rows};
 use crate::demands::Demands;
 use crate::failure::{Failure, Result};
 use crate::rows::Rows;
@@ -96,7 +96,7 @@ fn merge(moved: &mut Found, existing: &Found, source: &FieldPath) -> Result<Vec<
     let has_both =
         |&row: &usize| [&new, &old].iter().all(|nulls| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)));
     let reason = format!("renaming `{source}` would overwrite its value; `drop` one of them first");
-    let bad = (0..len).filter(has_both).map(|row| BadRow { row, column: None, reason: reason.clone() }).collect();
+    let bad = bad_rows((0..len).filter(has_both), &reason);
     moved.node = moved.node.or(&existing.node)?;
     Ok(existing.blame(bad))
 }

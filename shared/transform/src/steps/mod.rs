@@ -22,6 +22,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use inlay_engine::Rules;
+use inlay_engine::cast::BadRow;
 use inlay_engine::schema::FieldPath;
 use inlay_lake::Lake;
 use inlay_lake::job::Step;
@@ -73,6 +74,10 @@ impl Planning<'_> {
 
 fn needs_scope() -> Failure {
     Failure::new("it looks across rows, so it can't run on a batch of them")
+}
+
+fn bad_rows(rows: impl Iterator<Item = usize>, reason: &str) -> Vec<BadRow> {
+    rows.map(|row| BadRow { row, column: None, reason: reason.to_owned() }).collect()
 }
 
 pub fn plan(step: &Step, planning: &Planning) -> Result<Box<dyn Operation>> {
