@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::Status;
 use crate::arguments::Common;
 use crate::connect::chosen;
-use crate::output::{counted, grid, print, print_json, say};
+use crate::output::{counted, grid, print, print_json, say, shortened};
 
 const WIDEST_VALUE: usize = 40;
 
@@ -125,7 +125,10 @@ fn print_preview(job: &Job, sample: &Object, Preview { stages, tables, counts, f
             if keys.is_empty() { "" } else { &partitions }
         ));
         let names: Vec<&str> = table.columns.iter().map(|column| column.name.as_str()).collect();
-        let cells = |row: &preview::ShownRow| names.iter().map(|name| shorten(row.get(*name))).collect();
+        let cell = |value: &str| shortened(&value.replace('\n', "\\n"), WIDEST_VALUE, "...");
+        let cells = |row: &preview::ShownRow| {
+            names.iter().map(|name| cell(row.get(*name).map_or("NULL", String::as_str))).collect()
+        };
         print(&grid(&names, table.first_rows.iter().map(cells)));
     }
     say(&format!(
@@ -144,12 +147,4 @@ fn print_preview(job: &Job, sample: &Object, Preview { stages, tables, counts, f
 
 fn describe(column: &Column) -> String {
     format!("{} {}", column.name, column.ty)
-}
-
-fn shorten(value: Option<&String>) -> String {
-    let value = value.map_or("NULL", String::as_str).replace('\n', "\\n");
-    match value.char_indices().nth(WIDEST_VALUE) {
-        Some((cut, _)) => format!("{}...", &value[..cut]),
-        None => value,
-    }
 }

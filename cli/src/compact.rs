@@ -1,6 +1,5 @@
 //! `inlay compact` and `inlay adopt`.
 
-use bytesize::ByteSize;
 use chrono::TimeDelta;
 use clap::Args;
 use inlay_lake::job::table_name;
@@ -9,7 +8,7 @@ use serde_json::json;
 
 use crate::Status;
 use crate::arguments::{Common, LAKE};
-use crate::output::{counted, print, print_json, printable};
+use crate::output::{counted, print, print_json, size, warn};
 
 #[derive(Args)]
 pub struct Compact {
@@ -44,7 +43,7 @@ fn summary(report: &Compaction) -> String {
         report.table,
         counted(report.files_merged, "file"),
         report.files_written,
-        ByteSize(report.bytes_written).display().si(),
+        size(report.bytes_written),
         counted(report.snapshots_expired, "snapshot"),
         counted(report.files_deleted, "unused file"),
         if report.unfinished { "; writers kept changing some files, so run it again" } else { "" }
@@ -58,7 +57,7 @@ pub fn adopt(place: &str, table: &str, common: &Common) -> Result<Status> {
         print_json(&json!({"table": table, "files": report.files, "rows": report.rows_out, "notices": report.notices}));
         return Ok(Status::Done);
     }
-    report.notices.iter().for_each(|notice| eprintln!("notice: {}", printable(notice)));
+    report.notices.iter().for_each(|notice| warn(&format!("notice: {notice}")));
     if report.files > 0 {
         let (rows, files) = (counted(report.rows_out, "row"), counted(report.files, "file"));
         print(&format!("{table} is now an Iceberg table of {rows} in {files}"));

@@ -2,7 +2,6 @@
 
 use std::num::{NonZeroU8, NonZeroUsize};
 
-use bytesize::ByteSize;
 use clap::Args;
 use inlay_crawl::{Change, CrawlReport, Options};
 use inlay_lake::job::steps::ShortOr;
@@ -12,7 +11,7 @@ use serde_json::{Map, json};
 
 use crate::Status;
 use crate::arguments::Common;
-use crate::output::{counted, grid, print, print_json, say};
+use crate::output::{counted, grid, print, print_json, say, size};
 use crate::yaml;
 
 const MOST_LEFT_OUT_SHOWN: usize = 20;
@@ -141,7 +140,7 @@ fn crawlers(command: &Crawl, common: &Common) -> Result<(Vec<Crawler>, Lake)> {
 }
 
 fn summarise(report: &CrawlReport, is_dry: bool) {
-    let (listed, bytes) = (counted(report.objects_listed, "object"), ByteSize(report.bytes_read).display().si());
+    let (listed, bytes) = (counted(report.objects_listed, "object"), size(report.bytes_read));
     if report.objects_listed > 0 || report.tables.is_empty() {
         print(&format!("Listed {listed}, and read {bytes} from {} of them", report.objects_read));
     }

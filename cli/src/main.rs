@@ -45,11 +45,9 @@ enum Status {
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let status = dispatch(&arguments).unwrap_or_else(|error| {
-        eprintln!("error: {}", output::printable(&error.to_string()));
+        output::warn(&format!("error: {error}"));
         if arguments.common.json {
-            output::print(
-                &serde_json::json!({"error": error.to_string(), "retryable": error.is_retryable()}).to_string(),
-            );
+            output::print_json(&serde_json::json!({"error": error.to_string(), "retryable": error.is_retryable()}));
         }
         if matches!(error, Error::Usage(_)) { Status::WrongUsage } else { Status::Failed }
     });

@@ -2,6 +2,8 @@
 
 use std::io::Write;
 
+use bytesize::ByteSize;
+use chrono::{DateTime, Utc};
 use comfy_table::{Table, presets};
 use indicatif::HumanCount;
 use serde::Serialize;
@@ -16,6 +18,11 @@ pub fn say(text: &str) {
     print(&printable(text));
 }
 
+/// [`say`] on standard error, where `eprintln!` would panic if the reader has gone.
+pub fn warn(text: &str) {
+    writeln!(std::io::stderr(), "{}", printable(text)).ok();
+}
+
 pub fn print_json(value: &impl Serialize) {
     print(&serde_json::to_string(value).unwrap_or_default());
 }
@@ -25,6 +32,23 @@ pub fn printable(text: &str) -> String {
     text.chars()
         .map(|c| if c.is_control() && c != '\n' { c.escape_default().collect() } else { String::from(c) })
         .collect()
+}
+
+/// At most so many characters, and the `mark` if there were more.
+pub fn shortened(text: &str, most: usize, mark: &str) -> String {
+    text.char_indices().nth(most).map_or_else(|| text.to_owned(), |(cut, _)| format!("{}{mark}", &text[..cut]))
+}
+
+pub fn number(count: u64) -> String {
+    HumanCount(count).to_string()
+}
+
+pub fn size(bytes: u64) -> String {
+    ByteSize(bytes).display().si().to_string()
+}
+
+pub fn instant(time: DateTime<Utc>) -> String {
+    time.format("%Y-%m-%d %H:%M:%S").to_string()
 }
 
 pub fn counted(count: u64, noun: &str) -> String {

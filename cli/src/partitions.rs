@@ -107,6 +107,6 @@ fn choose(
     let starts = specs.iter().map(|spec| lake.partition_values(table, spec)).collect::<Result<Vec<_>>>()?;
     let mut partitions = lake.partitions_of(table)?;
     partitions.retain(|one| starts.is_empty() || starts.iter().any(|start| one.values.starts_with(start)));
-    condition
-        .map_or(Ok(partitions.clone()), |condition| inlay_transform::filter_partitions(table, partitions, condition))
+    let Some(condition) = condition else { return Ok(partitions) };
+    inlay_transform::filter_partitions(table, partitions, condition)
 }

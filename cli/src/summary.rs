@@ -1,12 +1,10 @@
 //! Prints what a run did, for people or for programs.
 
-use bytesize::ByteSize;
-use indicatif::HumanCount;
 use inlay_lake::{Lake, Report};
 
 use crate::Status;
 use crate::arguments::Common;
-use crate::output::{counted, print_json, printable, say};
+use crate::output::{counted, number, print_json, say, size, warn};
 
 const MOST_FAILURES_SHOWN: usize = 20;
 
@@ -24,10 +22,10 @@ pub fn tell(report: &Report, lake: &str, common: &Common) -> Status {
     }
     for failure in report.failures.iter().take(MOST_FAILURES_SHOWN) {
         let advice = if failure.retryable { " (running again may help)" } else { "" };
-        eprintln!("{}", printable(&format!("failed: {}: {}{advice}", failure.source, failure.message)));
+        warn(&format!("failed: {}: {}{advice}", failure.source, failure.message));
     }
     if let Some(more @ 1..) = report.failures.len().checked_sub(MOST_FAILURES_SHOWN) {
-        eprintln!("failed: {more} more; --json lists them all");
+        warn(&format!("failed: {more} more; --json lists them all"));
     }
     match (report.failures.len(), report.rows_rejected) {
         (1.., _) => Status::Failed,
@@ -37,7 +35,6 @@ pub fn tell(report: &Report, lake: &str, common: &Common) -> Status {
 }
 
 fn summary(report: &Report, lake: &str) -> Vec<String> {
-    let size = |bytes| ByteSize(bytes).display().si();
     let mut lines = Vec::new();
     if report.objects > 0 {
         let places: Vec<_> = report.tables.iter().map(|table| format!("`{table}`")).collect();
@@ -74,6 +71,6 @@ fn summary(report: &Report, lake: &str) -> Vec<String> {
             .map(|(count, noun, what)| format!("  {} {what}", counted(*count, noun))),
     );
     lines.extend(report.notices.iter().map(|notice| format!("notice: {notice}")));
-    lines.extend(report.tallies.iter().map(|(notice, rows)| format!("notice: {notice}: {}", HumanCount(*rows))));
+    lines.extend(report.tallies.iter().map(|(notice, rows)| format!("notice: {notice}: {}", number(*rows))));
     lines
 }

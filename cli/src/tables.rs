@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::Status;
 use crate::arguments::Common;
-use crate::output::{counted, grid, print, print_json, printable, say};
+use crate::output::{counted, grid, print, print_json, say, shortened, warn};
 use crate::summary::conclude;
 
 const PARTITIONS_SHOWN: usize = 10;
@@ -45,7 +45,7 @@ pub fn ddl(place: &str, table: Option<&str>, common: &Common) -> Result<Status> 
     let mut statements = Vec::new();
     for outcome in lake.store.each(names, |name| lake.ddl(&name)) {
         match outcome {
-            Err(Error::Usage(reason)) if table.is_none() => eprintln!("notice: {}", printable(&reason)),
+            Err(Error::Usage(reason)) if table.is_none() => warn(&format!("notice: {reason}")),
             outcome => statements.extend(outcome?),
         }
     }
@@ -90,7 +90,7 @@ fn print_table(described: &Value) {
             named("PartitionBy", "partitioned by"),
             named("UpsertKey", "one row for each"),
         ];
-        print(&format!("\nIceberg: {}", printable(&facts.into_iter().flatten().collect::<Vec<_>>().join("; "))));
+        say(&format!("\nIceberg: {}", facts.into_iter().flatten().collect::<Vec<_>>().join("; ")));
     }
     if !partitions.is_empty() {
         print(&format!("\n{}", counted(partitions.len() as u64, "partition")));
@@ -123,8 +123,7 @@ fn print_rejects(rejects: &Rejects) {
         let column = group.column.as_ref().map_or(String::new(), |column| format!("column `{column}`: "));
         say(&format!("\n  {}: {column}{}", counted(group.count, "record"), group.reason));
         for example in &group.examples {
-            let record: String =
-                example.reject.record.iter().flat_map(|record| record.chars()).take(LONGEST_EXAMPLE).collect();
+            let record = shortened(example.reject.record.as_deref().unwrap_or_default(), LONGEST_EXAMPLE, "");
             say(&format!("    {}:{}  {}", example.source, example.reject.line, record.replace('\n', "\\n")));
         }
     }

@@ -42,6 +42,15 @@ def test_wrong_usage_writes_nothing(lake, arguments):
     assert not lake.path.exists()
 
 
+@pytest.mark.parametrize(("arguments", "status"), [(["convert", "missing.csv", "lake"], 2), (["import", "list.py"], 0)])
+def test_a_reader_that_has_gone_changes_no_exit_status(inlay, tmp_path, arguments, status):
+    (tmp_path / "list.py").write_text('[("a", "string", "b", "long")]')
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "wb") as pipe:
+        assert subprocess.call([inlay, *arguments], cwd=tmp_path, stdout=pipe, stderr=pipe) == status
+
+
 @pytest.mark.parametrize(
     ("line", "said"),
     [

@@ -9,7 +9,7 @@ use inlay_aws::{CONFIG, block_on, refused};
 use inlay_lake::{Error, Result};
 use serde_json::Value;
 
-use crate::output::{counted, printable};
+use crate::output::{counted, warn};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
@@ -39,7 +39,7 @@ impl<'a> Machine<'a> {
 
     /// Returns the execution's output.
     pub fn follow(&self, execution: &str, place: &str) -> Result<String> {
-        eprintln!("{}", printable(&format!("{place}: following {execution}, which goes on if you stop this command")));
+        warn(&format!("{place}: following {execution}, which goes on if you stop this command"));
         let (mut pause, mut shown) = (Duration::from_millis(250), None);
         loop {
             let state = self.checked(block_on(self.client.describe_execution().execution_arn(execution).send()))?;
@@ -55,7 +55,7 @@ impl<'a> Machine<'a> {
             if let Some((done, listed)) =
                 self.progress(execution)?.filter(|counts| shown.replace(*counts) != Some(*counts))
             {
-                eprintln!("  {done} of {} done", counted(listed as u64, "object"));
+                warn(&format!("  {done} of {} done", counted(listed as u64, "object")));
             }
             std::thread::sleep(pause);
             pause = (pause * 2).min(LONGEST_PAUSE);

@@ -10,10 +10,10 @@ use std::io::Read;
 
 use inlay_lake::{Error, Result};
 
-use self::draft::{Draft, Remark};
+use self::draft::Draft;
 use crate::Status;
 use crate::arguments::{Common, Import};
-use crate::output::{print, print_json, printable};
+use crate::output::{print, print_json, warn};
 use crate::yaml::write_new;
 
 /// Far more than any job's definition, so that a data file named by mistake isn't read whole.
@@ -41,9 +41,8 @@ pub fn import(arguments: &Import, common: &Common) -> Result<Status> {
     } else if arguments.output.is_none() {
         print(jobs_file.trim_end());
     }
-    let tell = |label: &str, remark: &Remark| eprintln!("{label}: {}", printable(&remark.to_string()));
-    notes.iter().for_each(|note| tell("note", note));
-    untranslated.iter().for_each(|gap| tell("not translated", gap));
+    notes.iter().for_each(|note| warn(&format!("note: {note}")));
+    untranslated.iter().for_each(|gap| warn(&format!("not translated: {gap}")));
     Ok(if untranslated.is_empty() { Status::Done } else { Status::Failed })
 }
 

@@ -3,7 +3,8 @@
 use inlay_lake::history::{Counts, FunctionSize, JobHistory, Run};
 use maud::{Markup, html};
 
-use super::parts::{dollars, grid, number, size, text};
+use super::parts::{dollars, grid, text};
+use crate::output::{number, size};
 
 const GB_SECOND_X86: f64 = 0.000_016_666_7;
 const GB_SECOND_ARM: f64 = 0.000_013_333_4;

@@ -8,6 +8,7 @@ use maud::{Markup, html};
 use serde_json::Value;
 
 use super::parts::{more, text};
+use crate::output::shortened;
 
 const MOST_SOURCES: usize = 8;
 const LONGEST_DETAIL: usize = 120;
@@ -110,8 +111,7 @@ fn detail(step: &Step) -> String {
         };
         entries.retain(|key, _| !is_drawn(key));
     }
-    let brief = brief(&settings);
-    brief.char_indices().nth(LONGEST_DETAIL).map_or(brief.clone(), |(cut, _)| format!("{}…", &brief[..cut]))
+    shortened(&brief(&settings), LONGEST_DETAIL, "…")
 }
 
 fn brief(value: &Value) -> String {

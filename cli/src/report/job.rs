@@ -4,8 +4,9 @@ use inlay_lake::admin::RejectGroup;
 use inlay_lake::history::JobHistory;
 use maud::{Markup, html};
 
-use super::parts::{badge, more, number, text};
+use super::parts::{badge, more, text};
 use super::{graph, runs};
+use crate::output::{instant, number};
 use crate::status;
 
 const MOST_SHOWN: usize = 8;
@@ -22,7 +23,7 @@ pub fn section(history: &JobHistory, rejects: &[RejectGroup], hides_records: boo
                 @for failure in history.failures.iter().take(MOST_SHOWN) {
                     li.bad {
                         p { (text(&failure.message)) }
-                        p.quiet { code { (text(&failure.source)) } " at " (status::instant(failure.at)) }
+                        p.quiet { code { (text(&failure.source)) } " at " (instant(failure.at)) }
                     }
                 }
             }

@@ -16,9 +16,9 @@ use inlay_lake::job::{Sources, Step};
 use inlay_lake::{Error, Job, Lake, Result};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use self::parts::{badge, dollars, grid, number, size, text, tile};
+use self::parts::{badge, dollars, grid, text, tile};
 use crate::arguments::Common;
-use crate::output::{print_json, say};
+use crate::output::{instant, number, print_json, say, size};
 use crate::{Status, status};
 
 /// A second guard, after escaping.
@@ -74,7 +74,7 @@ fn page(lake: &Lake, histories: &[JobHistory], tables: &[TableHistory]) -> Resul
             body {
                 header {
                     h1 { "Inlay report" }
-                    p.quiet { code { (text(&lake.url)) } " at " (status::instant(lake.store.now())) ". Times are UTC." }
+                    p.quiet { code { (text(&lake.url)) } " at " (instant(lake.store.now())) ". Times are UTC." }
                 }
                 main {
                     dl.tiles {
@@ -105,7 +105,7 @@ fn overview(histories: &[JobHistory]) -> Markup {
         html! {
             td { a href={ "#job-" (index) } { (text(&history.name)) } }
             td { (badge(status::state(history))) }
-            td.time { (status::last_load(history).map_or("-".into(), status::instant)) }
+            td.time { (status::last_load(history).map_or("-".into(), instant)) }
             @for count in [counts.objects, counts.rows_out, counts.rows_rejected, history.failures.len() as u64] {
                 td.number { (number(count)) }
             }

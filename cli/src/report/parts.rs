@@ -1,25 +1,14 @@
 //! The pieces that every section of the page is made of.
 
-use bytesize::ByteSize;
-use indicatif::HumanCount;
 use maud::{Markup, html};
 
-use crate::output::printable;
+use crate::output::{number, printable, shortened};
 
 const LONGEST_TEXT: usize = 400;
 
 /// Users' text, cut short, and kept from turning the direction of what surrounds it.
 pub fn text(text: &str) -> Markup {
-    let cut = text.char_indices().nth(LONGEST_TEXT).map_or(text.len(), |(at, _)| at);
-    html! { bdi dir="ltr" { (printable(&text[..cut])) @if cut < text.len() { "…" } } }
-}
-
-pub fn number(count: u64) -> String {
-    HumanCount(count).to_string()
-}
-
-pub fn size(bytes: u64) -> String {
-    ByteSize(bytes).display().si().to_string()
+    html! { bdi dir="ltr" { (printable(&shortened(text, LONGEST_TEXT, "…"))) } }
 }
 
 /// Small amounts keep two significant digits.

@@ -5,8 +5,8 @@ use indicatif::HumanDuration;
 use inlay_lake::history::{Counts, JobHistory, Run};
 use maud::{Markup, html};
 
-use super::parts::{grid, number, percent, size};
-use crate::status::instant;
+use super::parts::{grid, percent};
+use crate::output::{instant, number, size};
 
 const MOST_BARS: i64 = 48;
 const FEWEST_BARS: i64 = 12;

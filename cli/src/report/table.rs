@@ -3,9 +3,8 @@
 use inlay_lake::history::{SchemaChange, Size, TableHistory};
 use maud::{Markup, html};
 
-use super::parts::{number, percent, size, text};
-use crate::output::counted;
-use crate::status::instant;
+use super::parts::{percent, text};
+use crate::output::{counted, instant, number, size};
 
 const LARGEST_SHOWN: usize = 8;
 /// The upper ends of the classes of size.
