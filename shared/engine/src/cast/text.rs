@@ -32,7 +32,11 @@ pub fn to_text(array: &ArrayRef) -> Result<StringArray> {
         }
         DataType::Float64 => {
             let doubles = array.as_primitive::<Float64Type>();
-            each(array, |row, out| out.write_str(zmij::Buffer::new().format(doubles.value(row)).trim_end_matches(".0")))
+            each(array, |row, out| {
+                let mut digits = zmij::Buffer::new();
+                let text = digits.format(doubles.value(row));
+                out.write_str(text.strip_suffix(".0").unwrap_or(text))
+            })
         }
         DataType::Timestamp(TimeUnit::Nanosecond, _) => {
             let nanos = array.as_primitive::<TimestampNanosecondType>();

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{
-    ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, NullArray, NullBufferBuilder, PrimitiveArray,
-};
+use arrow::array::{ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, NullArray, PrimitiveArray};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{
     Date32Type, Decimal128Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type,
@@ -14,7 +12,8 @@ use arrow::datatypes::{
 use super::cell::{Cell, Kind};
 use super::scalar::Scalar;
 use super::token::Token;
-use super::usual::{BLOCK, Usual};
+use super::usual::{BLOCK, Usual, UsualReader};
+use super::validity::Nulls;
 use super::widen::widen;
 use super::{EXACT_IN_DOUBLE, Reader};
 use crate::Result;
@@ -79,8 +78,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// The column's usual spelling, and the last kind of cell that may have it.
-    fn usual(&self, column: &Column) -> Option<(Usual, Kind)> {
+    fn usual(&self, column: &Column) -> Option<UsualReader> {
         // The job's own null words and formats are known only to the slow path.
         let is_typed = |word: &String| !matches!(Token::of(word, Kind::Bare, false), Token::Text(_));
         if column.format.is_some() || self.rules.read.nulls.iter().flatten().any(is_typed) {
@@ -90,17 +88,22 @@ impl Reader<'_> {
         let whole =
             |bits: u32| (Usual::Whole { least: i64::MIN >> (64 - bits), most: i64::MAX >> (64 - bits) }, numbers);
         let mark = if self.reading_of(column) == Some(Reading::DecimalComma) { b',' } else { b'.' };
-        Some(match column.ty {
+        let (usual, last_kind) = match column.ty {
             Type::BigInt => whole(64),
             Type::Int => whole(32),
             Type::SmallInt => whole(16),
             Type::TinyInt => whole(8),
             Type::Double => (Usual::Double { mark }, numbers),
+            Type::Float if column.rule == Rule::Declared => (Usual::Float { mark }, numbers),
+            Type::Decimal(precision, scale) if column.rule == Rule::Declared => {
+                (Usual::Decimal { mark, precision, scale }, numbers)
+            }
             Type::Boolean => (Usual::Truth, Kind::Boolean),
             Type::Date => (Usual::Date, Kind::String),
             Type::Timestamp => (Usual::Timestamp, Kind::String),
             _ => return None,
-        })
+        };
+        Some(UsualReader::new(usual, last_kind))
     }
 
     #[inline(never)]
@@ -111,48 +114,47 @@ impl Reader<'_> {
         narrow: fn(Scalar) -> Option<T::Native>,
     ) -> Attempt<PrimitiveArray<T>> {
         let mut values: Vec<T::Native> = Vec::with_capacity(cells.len());
-        let mut nulls = NullBufferBuilder::new(cells.len());
-        let (usual, mut bits) = (self.usual(column), [0; BLOCK]);
+        let (mut usual, mut bits, mut nulls) = (self.usual(column), [0; BLOCK], Nulls::default());
         for block in cells.chunks(BLOCK) {
-            let mut unread = match usual {
-                Some((usual, last_kind)) => usual.read(self.text, block, last_kind, &mut bits),
+            let first = values.len();
+            let mut unread = match &usual {
+                Some(usual) => usual.read(self.text, block, &mut bits),
                 None => u64::MAX >> (BLOCK - block.len()),
             };
-            let first = values.len();
-            let low_bytes = |bits: &u64| {
-                bytemuck::pod_read_unaligned::<T::Native>(&u128::from(*bits).to_le_bytes()[..size_of::<T::Native>()])
+            if unread != 0 {
+                let empty = nulls.mark_empty(first, block);
+                let reconsider = |usual: &mut UsualReader| usual.reconsider(self.text, block, &mut bits, unread, empty);
+                unread = usual.as_mut().map_or(unread, reconsider) & !empty;
+            }
+            let low_bytes = |&bits: &u64| {
+                bytemuck::pod_read_unaligned::<T::Native>(
+                    &i128::from(bits as i64).to_le_bytes()[..size_of::<T::Native>()],
+                )
             };
             values.extend(bits[..block.len()].iter().map(low_bytes));
             while unread != 0 {
                 let index = unread.trailing_zeros() as usize;
-                values[first + index] = self.slow(column, block[index], narrow, first + index, &mut nulls)?;
+                values[first + index] = self.slow(column, block[index], narrow)?.unwrap_or_else(|| {
+                    nulls.mark(first + index);
+                    T::Native::default()
+                });
                 unread &= unread - 1;
             }
         }
-        nulls.append_n_non_nulls(values.len() - nulls.len());
-        Ok(PrimitiveArray::new(values.into(), nulls.finish()))
+        Ok(PrimitiveArray::new(values.into(), nulls.finish(cells.len())))
     }
 
-    #[cold]
-    fn slow<T: Default>(
-        &mut self,
-        column: &Column,
-        cell: Cell,
-        narrow: fn(Scalar) -> Option<T>,
-        row: usize,
-        nulls: &mut NullBufferBuilder,
-    ) -> Attempt<T> {
-        let is_empty = cell.kind == Kind::Bare && cell.len() == 0;
-        let scalar = if is_empty { Some(Scalar::Null) } else { self.scalar(column, cell) };
+    /// `None` is a null.
+    #[inline(never)]
+    fn slow<T>(&mut self, column: &Column, cell: Cell, narrow: fn(Scalar) -> Option<T>) -> Attempt<Option<T>> {
+        let scalar = self.scalar(column, cell);
         match scalar.and_then(narrow) {
-            Some(value) => return Ok(value),
+            Some(value) => return Ok(Some(value)),
             None if matches!(scalar, Some(Scalar::Null)) => {}
             None if column.rule == Rule::Inferred => return Err(cell),
             None => self.reject(column, cell),
         }
-        nulls.append_n_non_nulls(row - nulls.len());
-        nulls.append_null();
-        Ok(T::default())
+        Ok(None)
     }
 }
 

@@ -19,7 +19,7 @@ fn translate(format: &str) -> Result<String, String> {
         _ => strftime(format),
     };
     let checked = translated.and_then(|own| {
-        Some(own).filter(|own| super::spelled_time::is_format(own)).ok_or_else(|| "it is not a pattern".to_owned())
+        Some(own).filter(|own| super::time_format::is_format(own)).ok_or_else(|| "it is not a pattern".to_owned())
     });
     checked.map_err(|problem| {
         format!("timestamp format `{format}`: {problem}; write one such as `yyyy-MM-dd'T'HH:mm:ssZ`, or `millis`")

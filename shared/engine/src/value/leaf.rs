@@ -43,6 +43,7 @@ pub(crate) struct Reader<'a> {
     pub written: Vec<super::Written>,
     pub(super) path: String,
     root_length: usize,
+    pub(super) last_format: Option<super::time_format::TimeFormat>,
     /// In the current column: a value proved the reading, and a value depended on it.
     pub(super) proved: bool,
     pub(super) assumed: bool,
@@ -61,6 +62,7 @@ impl<'a> Reader<'a> {
             written: Vec::new(),
             path,
             root_length: 0,
+            last_format: None,
             proved: false,
             assumed: false,
         }

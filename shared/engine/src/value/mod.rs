@@ -14,8 +14,10 @@ mod scalar;
 mod spelled_number;
 mod spelled_time;
 mod strings;
+mod time_format;
 mod token;
 mod usual;
+mod validity;
 mod widen;
 mod written;
 

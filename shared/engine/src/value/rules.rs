@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
 
-use super::spelled_time::is_format;
+use super::time_format::is_format;
 use crate::options::{DateOrder, Format, Limits, ReadOptions};
 use crate::read::Pattern;
 use crate::schema::{Column, Family, FieldPath, Reading, Rule, Type, visit};

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::cell::{Cell, Kind};
 use super::spelled_number::Number;
-use super::spelled_time::parse_with_format;
+use super::time_format::TimeFormat;
 use super::token::{Token, Value};
 use super::widen::family_of;
 use super::{Commas, EXACT_IN_DOUBLE, MICROS_PER_DAY, Reader};
@@ -27,14 +27,14 @@ impl<'a> Reader<'a> {
             if bytes.is_empty() || self.rules.is_null_word(bytes) {
                 return None;
             }
-            return Some(String::from_utf8_lossy(bytes));
+            return Some(text_of(bytes));
         }
         let mut unescaped = Vec::new();
         let text = if cell.kind == Kind::EscapedString {
             cell.write_text(self.text, None, &mut unescaped);
             Cow::Owned(String::from_utf8_lossy(&unescaped).into_owned())
         } else {
-            String::from_utf8_lossy(bytes)
+            text_of(bytes)
         };
         Some(text).filter(|text| self.rules.read.nulls.is_none() || !self.rules.is_null_word(text.as_bytes()))
     }
@@ -58,8 +58,8 @@ impl<'a> Reader<'a> {
         if declared && text.trim().is_empty() {
             return Some(Scalar::Null);
         }
-        let formatted = column.format.as_ref().and_then(|format| parse_with_format(text.trim(), format));
-        if let Some(micros) = formatted.or_else(|| column.leeway.read(text.trim())) {
+        let formatted = column.format.as_ref().and_then(|format| self.time_format(format).read(text.trim()));
+        if let Some(micros) = formatted.or_else(|| column.leeway.read(&text)) {
             return instant(&column.ty, micros, true);
         } else if column.format.is_some() {
             return None;
@@ -103,6 +103,11 @@ impl<'a> Reader<'a> {
         }
     }
 
+    fn time_format(&mut self, format: &str) -> &TimeFormat {
+        self.last_format.take_if(|last| last.written != format);
+        self.last_format.get_or_insert_with(|| TimeFormat::of(format))
+    }
+
     fn declared_number(&mut self, column: &Column, text: &str, cell: Cell) -> Option<Scalar> {
         let comma = self.reading_of(column) == Some(Reading::DecimalComma) && cell.kind != Kind::Number;
         let is_float = matches!(column.ty, Type::Float | Type::Double);
@@ -142,6 +147,12 @@ impl<'a> Reader<'a> {
             _ => None,
         }
     }
+}
+
+/// Checking a short text alone is quicker than looking for what to replace in it.
+#[inline(always)]
+fn text_of(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
 
 fn instant(ty: &Type, micros: i64, may_be_date: bool) -> Option<Scalar> {

@@ -1,10 +1,8 @@
 //! Dates and times as people write them: `25.04.2024`, `4/25/2024 3:05 PM`, `Thu, 25 Apr 2024 15:05:00 +0200`.
 
-use chrono::format::{Parsed, StrftimeItems};
-use chrono::{Month, NaiveDate, NaiveTime, Weekday};
+use chrono::{Month, NaiveDate, Weekday};
 
-use super::joda::{OR, USUAL};
-use super::spelled_number::Number;
+use super::MICROS_PER_DAY;
 
 /// A date with an optional time, in microseconds since 1970.
 #[derive(Debug)]
@@ -20,6 +18,7 @@ pub(super) struct Moment {
 struct Cursor<'a>(&'a str);
 
 impl<'a> Cursor<'a> {
+    #[inline(always)]
     fn take_while(&mut self, wanted: impl Fn(&u8) -> bool) -> &'a str {
         let (taken, rest) = self.0.split_at(self.0.bytes().take_while(wanted).count());
         self.0 = rest;
@@ -34,47 +33,66 @@ impl<'a> Cursor<'a> {
         self.take_while(u8::is_ascii_alphabetic)
     }
 
+    #[inline(always)]
     fn two_digits(&mut self) -> Option<u32> {
-        Some(self.digits()).filter(|digits| digits.len() == 2)?.parse().ok()
+        Some(self.digits()).filter(|digits| digits.len() == 2).and_then(small)
     }
 
+    #[inline(always)]
     fn eat(&mut self, prefixes: &[&str]) -> bool {
-        let found =
-            prefixes.iter().find(|prefix| self.0.get(..prefix.len()).is_some_and(|s| s.eq_ignore_ascii_case(prefix)));
+        let start = |length: usize| self.0.as_bytes().get(..length).unwrap_or_default();
+        let found = prefixes.iter().find(|prefix| start(prefix.len()).eq_ignore_ascii_case(prefix.as_bytes()));
         found.inspect(|prefix| self.0 = &self.0[prefix.len()..]).is_some()
     }
 
+    #[inline(always)]
     fn date_part(&mut self) -> &'a str {
         let digits = self.digits();
         if digits.is_empty() {
             return self.letters();
         }
-        self.eat(&["st", "nd", "rd", "th"]);
+        if is_word(self.0) {
+            self.eat(&["st", "nd", "rd", "th"]);
+        }
         digits
     }
 
     fn date_gap(&mut self) -> &'a str {
-        self.take_while(|byte| b"-/., ".contains(byte))
+        self.take_while(|byte| matches!(byte, b'-' | b'/' | b'.' | b',' | b' '))
+    }
+}
+
+#[inline(always)]
+fn is_word(text: &str) -> bool {
+    text.as_bytes().first().is_some_and(u8::is_ascii_alphabetic)
+}
+
+/// A number of one or two digits.
+#[inline(always)]
+fn small(part: &str) -> Option<u32> {
+    match *part.as_bytes() {
+        [ones @ b'0'..=b'9'] => Some((ones - b'0').into()),
+        [tens @ b'0'..=b'9', ones @ b'0'..=b'9'] => Some(((tens - b'0') * 10 + (ones - b'0')).into()),
+        _ => None,
     }
 }
 
 impl Moment {
-    fn sole_instant(self) -> Option<i64> {
+    pub fn sole_instant(self) -> Option<i64> {
         self.readings[0].filter(|_| !self.short_year && self.readings[0] == self.readings[1])
     }
 
     pub fn parse(text: &str) -> Option<Self> {
         let mut cursor = Cursor(text);
-        if cursor.letters().parse::<Weekday>().is_ok() {
+        if is_word(text) && cursor.letters().parse::<Weekday>().is_ok() {
             cursor.date_gap();
         } else {
             cursor.0 = text;
         }
         let (first, gap, second, next_gap, third) =
             (cursor.date_part(), cursor.date_gap(), cursor.date_part(), cursor.date_gap(), cursor.digits());
-        let named = |part: &str| part.parse::<Month>().ok().map(|month| month.number_from_month());
-        let small = |part: &str| part.parse::<u32>().ok().filter(|_| part.len() <= 2);
-        let numeric = gap == next_gap && matches!(gap, "-" | "/" | "." | ". ");
+        let named = |part: &str| Some(is_word(part).then(|| part.parse::<Month>())?.ok()?.number_from_month());
+        let numeric = matches!((gap, next_gap), ("-", "-") | ("/", "/") | (".", ".") | (". ", ". "));
         let (year, orders) = match (named(first), named(second)) {
             (Some(month), _) => (third, [(month, small(second)?); 2]),
             (_, Some(month)) if first.len() == 4 => (first, [(month, small(third)?); 2]),
@@ -98,9 +116,7 @@ impl Moment {
         let has_time = !cursor.0.is_empty();
         let (time, finer_than_micros) = if has_time { time_of_day(cursor)? } else { (0, false) };
         let readings = orders.map(|(month, day)| {
-            Some(
-                NaiveDate::from_ymd_opt(year, month, day)?.and_time(NaiveTime::MIN).and_utc().timestamp_micros() + time,
-            )
+            Some(i64::from(NaiveDate::from_ymd_opt(year, month, day)?.to_epoch_days()) * MICROS_PER_DAY + time)
         });
         (readings != [None; 2]).then_some(Self { readings, has_time, short_year, finer_than_micros })
     }
@@ -109,7 +125,7 @@ impl Moment {
 /// Microseconds from the date's midnight in UTC, and whether finer digits were dropped.
 fn time_of_day(mut cursor: Cursor) -> Option<(i64, bool)> {
     cursor.eat(&["T", ", ", " ", ":"]).then_some(())?;
-    let mut hour: u32 = Some(cursor.digits()).filter(|digits| digits.len() <= 2)?.parse().ok()?;
+    let mut hour = small(cursor.digits())?;
     let minute = cursor.eat(&[":"]).then(|| cursor.two_digits())??;
     let (mut second, mut fraction) = (0, "0");
     if cursor.eat(&[":"]) {
@@ -147,52 +163,6 @@ fn offset_minutes(cursor: &mut Cursor) -> Option<i64> {
         _ => return None,
     };
     (hours < 24 && minutes < 60).then(|| i64::from(hours * 60 + minutes) * if behind { -1 } else { 1 })
-}
-
-/// The decimal places between an epoch unit and microseconds.
-fn epoch_scale(format: &str) -> Option<u8> {
-    match format {
-        "epoch_seconds" => Some(6),
-        "epoch_millis" => Some(3),
-        "epoch_micros" => Some(0),
-        _ => None,
-    }
-}
-
-pub(super) fn is_format(format: &str) -> bool {
-    epoch_scale(format).is_some() || (format.contains('%') && StrftimeItems::new(format).parse().is_ok())
-}
-
-/// Reads a declared format: an epoch unit or a `strftime` pattern, or the first of several that fits.
-pub(super) fn parse_with_format(text: &str, format: &str) -> Option<i64> {
-    if !format.ends_with(USUAL) {
-        return parse_with_one(text, format);
-    }
-    let usual = || Moment::parse(text).filter(|moment| !moment.finer_than_micros).and_then(Moment::sole_instant);
-    format.split(OR).find_map(|format| if format == USUAL { usual() } else { parse_with_one(text, format) })
-}
-
-fn parse_with_one(text: &str, format: &str) -> Option<i64> {
-    if let Some(scale) = epoch_scale(format) {
-        let micros = i64::try_from(Number::parse(text, '.', true)?.scaled(scale)?).ok()?;
-        // Past the year 9999, the unit is surely wrong.
-        return (-62_135_596_800_000_000..253_402_300_800_000_000).contains(&micros).then_some(micros);
-    }
-    let mut parsed = Parsed::new();
-    chrono::format::parse(&mut parsed, text, StrftimeItems::new(format)).ok()?;
-    if parsed.timestamp().is_none() {
-        // Each of these changes nothing where the pattern has the field.
-        if parsed.hour_mod_12().is_none() {
-            parsed.set_hour(0).ok()?;
-        }
-        parsed.set_minute(parsed.minute().unwrap_or(0).into()).ok()?;
-        if parsed.month().is_some() {
-            parsed.set_day(parsed.day().unwrap_or(1).into()).ok()?;
-        }
-    }
-    let offset = parsed.offset().unwrap_or(0);
-    let local = parsed.to_naive_datetime_with_offset(offset).ok()?.and_utc();
-    (local.timestamp_subsec_nanos() % 1000 == 0).then(|| local.timestamp_micros() - i64::from(offset) * 1_000_000)
 }
 
 /// The instant of a time that is too fine to store, which is still good enough to choose its partition.

@@ -77,12 +77,12 @@ impl Token {
     fn number(text: &str, is_csv: bool) -> Option<Self> {
         let point = Number::parse(text, '.', false);
         // An exponent without a comma is a program's spelling, and JSON has only the one.
-        let comma =
-            Number::parse(text, ',', false).filter(|_| is_csv && (text.contains(',') || !text.contains(['e', 'E'])));
+        let comma = Number::parse(text, ',', false)
+            .filter(|_| is_csv && (text.contains(',') || !text.bytes().any(|byte| byte | 0x20 == b'e')));
+        point.as_ref().or(comma.as_ref())?;
         let is_plain = point.as_ref().is_some_and(|number| !number.grouped);
         let fractional = point.iter().chain(&comma).any(Number::is_fractional);
         let settles = Spelled::sole_reading(Family::Number, [point.is_some(), comma.is_some()]).filter(|_| fractional);
-        point.as_ref().or(comma.as_ref())?;
         let mut values = [point, comma].map(|number| number?.exact());
         if values == [None; 2] {
             return Some(Self::Text(Some(

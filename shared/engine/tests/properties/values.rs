@@ -84,7 +84,7 @@ fn dates_and_timestamps_agree_with_chrono() {
     }
 }
 
-/// Padding sends a value down the slow path, which shares no code with the usual spellings.
+/// A tab sends a value down the slow path, which shares no code with the usual spellings.
 #[test]
 fn a_damaged_value_reads_the_same_by_either_path() {
     const SAMPLES: [&str; 12] = [
@@ -120,7 +120,38 @@ fn a_damaged_value_reads_the_same_by_either_path() {
                 }
             }
             let text = String::from_utf8(text).unwrap();
-            assert_eq!(read(sample, &text), read(sample, &format!(" {text}")), "{text} after {sample}");
+            assert_eq!(read(sample, &text), read(sample, &format!("\t{text}")), "{text} after {sample}");
+        }
+    }
+}
+
+/// A column of such numbers is read eight at a time, unless tabs send each down the slow path.
+#[test]
+fn padded_numbers_and_exponents_read_the_same_by_either_path() {
+    for mut rng in seeds(200) {
+        let (padding, most_digits) = (pick(&mut rng, &["", " "]), pick(&mut rng, &[2, 6, 19]));
+        let mut spell = |_| {
+            let double = (rng.f64() - 0.5) * 10f64.powi(rng.i32(-2 * most_digits..2 * most_digits));
+            let places = rng.usize(..most_digits as usize);
+            let text = match rng.u8(..6) {
+                0 => format!("{double:e}"),
+                1 => format!("{double:.places$E}"),
+                2 => format!("{:.places$}e{:+03}", rng.f64() * 9.0, rng.i32(-25..25)),
+                3 => pick(&mut rng, &["", "1e", "e5", "01e5", "1.e5", "1e,5", "-0e0", "1 2"]).to_owned(),
+                _ => format!("{double:.places$}"),
+            };
+            format!("{padding}{text}{padding}")
+        };
+        let texts: Vec<String> = (0..150).map(&mut spell).collect();
+        let decimal = Type::Decimal(rng.u8(20..=38), rng.u8(..20));
+        for ty in [Type::Double, Type::Float, Type::BigInt, Type::Decimal(5, 2), Type::Decimal(2, 2), decimal] {
+            let read = |before: &str| {
+                let values = StringArray::from_iter_values(texts.iter().map(|text| format!("{before}{text}")));
+                let mut column = Column::declared("v", ty.clone(), None);
+                let (array, bad) = parse(&(Arc::new(values) as ArrayRef), &mut column, &Rules::default()).unwrap();
+                (array.to_data(), bad.iter().map(|bad| bad.row).collect::<Vec<_>>())
+            };
+            assert_eq!(read(""), read("\t"), "{ty} of {texts:?}");
         }
     }
 }

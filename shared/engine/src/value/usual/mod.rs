@@ -1,6 +1,7 @@
 //! The usual spelling of each type, read eight cells at a time. A cell that isn't read here takes the slow path.
 
 mod lanes;
+mod loose;
 mod number;
 mod time;
 
@@ -15,6 +16,8 @@ pub(super) const BLOCK: usize = 64;
 pub(super) enum Usual {
     Whole { least: i64, most: i64 },
     Double { mark: u8 },
+    Float { mark: u8 },
+    Decimal { mark: u8, precision: u8, scale: u8 },
     Truth,
     Date,
     Timestamp,
@@ -23,15 +26,54 @@ pub(super) enum Usual {
 /// For each cell of a block, eight bytes from in or near it.
 type Words = [u64; BLOCK];
 
-impl Usual {
-    /// Gives each cell's value as the bits of an `i64` or `f64`. Returns one bit for each cell that it couldn't read,
-    /// as it can't any of a kind after `last_kind`.
-    pub fn read(self, text: &[u8], block: &[Cell], last_kind: Kind, values: &mut Words) -> u64 {
-        dispatch!(Level::new(), simd => self.read_with(simd, text, block, last_kind, values))
+pub(super) struct UsualReader {
+    usual: Usual,
+    /// No cell of a later kind has this spelling.
+    last_kind: Kind,
+    /// Whether cells have padding or exponents to take off first. Unknown until many have gone unread.
+    is_loose: Option<bool>,
+}
+
+impl UsualReader {
+    pub fn new(usual: Usual, last_kind: Kind) -> Self {
+        Self { usual, last_kind, is_loose: None }
     }
 
+    /// Gives each cell's value as the bits of an integer or a float. Returns one bit for each cell that it couldn't
+    /// read, whose value is then zero.
+    pub fn read(&self, text: &[u8], block: &[Cell], values: &mut Words) -> u64 {
+        let mut read = |block: &[Cell], exponents| dispatch!(Level::new(), simd => self.usual.read(simd, text, block, exponents, self.last_kind, values));
+        if self.is_loose != Some(true) {
+            return read(block, None);
+        }
+        let has_exponents = matches!(self.usual, Usual::Double { mark: b'.' } | Usual::Float { mark: b'.' });
+        let (cores, exponents) = loose::cores(text, block, has_exponents);
+        read(&cores[..block.len()], Some(&exponents))
+    }
+
+    /// Reads the block again, the first time that several cells are unread but not empty, in case the column is loose.
+    pub fn reconsider(&mut self, text: &[u8], block: &[Cell], values: &mut Words, unread: u64, empty: u64) -> u64 {
+        if self.is_loose.is_some() || (unread & !empty).count_ones() < 4 {
+            return unread;
+        }
+        self.is_loose = Some(true);
+        let still_unread = self.read(text, block, values);
+        self.is_loose = Some(still_unread != unread);
+        still_unread
+    }
+}
+
+impl Usual {
     #[inline(always)]
-    fn read_with<S: Simd>(self, simd: S, text: &[u8], block: &[Cell], last_kind: Kind, values: &mut Words) -> u64 {
+    fn read<S: Simd>(
+        self,
+        simd: S,
+        text: &[u8],
+        block: &[Cell],
+        exponents: Option<&Words>,
+        last_kind: Kind,
+        values: &mut Words,
+    ) -> u64 {
         let (mut lengths, mut longest) = ([0; BLOCK], 0);
         for (length, cell) in lengths.iter_mut().zip(block) {
             *length = u64::from(cell.end.wrapping_sub(cell.start)) * u64::from(cell.kind <= last_kind);
@@ -44,46 +86,56 @@ impl Usual {
                     let $length = lanes(simd, &lengths, group);
                     $(let $words = lanes(simd, &$words, group);)*
                     let (value, is_read): (Lanes<S>, Flags<S>) = $read;
-                    value.store_slice(&mut values[group * LANES..][..LANES]);
+                    is_read.select(value, lanes::all(value, 0)).store_slice(&mut values[group * LANES..][..LANES]);
                     done |= is_read.to_bitmask() << (group * LANES);
                 }
             };
         }
         let last = before_end(text, block, 8);
-        match self {
-            Usual::Whole { least, most } if longest < 8 => {
-                each_group!(|length, last| number::whole(length, number::head_of(last, length), [last], least, most))
+        macro_rules! each_number {
+            (|$length:ident, $head:ident, $tail:ident $(, $words:ident)?| $read:expr) => {
+                if longest < 8 {
+                    each_group!(|$length, last $(, $words)?| {
+                        let ($head, $tail) = (number::head_of(last, $length), [last]);
+                        $read
+                    })
+                } else {
+                    let (head, second, third) = number_words(text, block);
+                    each_group!(|$length, head, last, second, third $(, $words)?| {
+                        let ($head, $tail) = (head, [last, second, third]);
+                        $read
+                    })
+                }
+            };
+        }
+        match (self, exponents) {
+            (Usual::Whole { least, most }, _) => {
+                each_number!(|length, head, tail| number::whole(length, head, tail, least, most))
             }
-            Usual::Double { mark } if longest < 8 => {
-                each_group!(|length, last| number::double(length, number::head_of(last, length), [last], mark))
+            (Usual::Double { mark } | Usual::Float { mark }, None) => {
+                each_number!(|length, head, tail| number::double(length, head, tail, mark, None))
             }
-            Usual::Whole { least, most } => {
-                let (head, second, third) = number_words(text, block);
-                each_group!(|length, head, last, second, third| {
-                    number::whole(length, head, [last, second, third], least, most)
-                })
+            (Usual::Double { mark } | Usual::Float { mark }, Some(&exponents)) => {
+                each_number!(|length, head, tail, exponents| number::double(length, head, tail, mark, Some(exponents)))
             }
-            Usual::Double { mark } => {
-                let (head, second, third) = number_words(text, block);
-                each_group!(|length, head, last, second, third| number::double(
-                    length,
-                    head,
-                    [last, second, third],
-                    mark
-                ))
+            (Usual::Decimal { mark, precision, scale }, _) => {
+                each_number!(|length, head, tail| number::decimal(length, head, tail, mark, (precision, scale)))
             }
-            Usual::Truth => each_group!(|length, last| truth(length, last)),
-            Usual::Date => {
+            (Usual::Truth, _) => each_group!(|length, last| truth(length, last)),
+            (Usual::Date, _) => {
                 let head = after_start(text, block, 0);
                 each_group!(|length, head, last| time::date(length, head, last))
             }
-            Usual::Timestamp => {
+            (Usual::Timestamp, _) => {
                 let (head, day) = (after_start(text, block, 0), after_start(text, block, 3));
                 let (clock, fraction) = (after_start(text, block, 11), after_start(text, block, 19));
                 each_group!(|length, head, day, clock, fraction, last| {
                     time::timestamp(length, [head, day, clock, fraction], last)
                 })
             }
+        }
+        if let Usual::Float { .. } = self {
+            values.iter_mut().for_each(|bits| *bits = (f64::from_bits(*bits) as f32).to_bits().into());
         }
         !done & u64::MAX.unbounded_shr((BLOCK - block.len()) as u32)
     }

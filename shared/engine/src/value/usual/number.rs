@@ -1,4 +1,4 @@
-//! Numbers without exponents, grouping or leading zeros.
+//! Numbers without grouping or leading zeros.
 //!
 //! `head` starts with a cell's first two bytes, and `tail` holds its last bytes, the last word first.
 
@@ -50,14 +50,24 @@ pub(super) fn whole<S: Simd, const WORDS: usize>(
     (value.cast_unsigned(), is_digits & is_plain & fits)
 }
 
-/// Only a number that its double prints back.
+/// A number that may have a decimal mark.
+struct Fraction<S: Simd> {
+    is_valid: Flags<S>,
+    negative: Flags<S>,
+    /// All its digits, as a whole number.
+    significand: Lanes<S>,
+    /// How many of them come before the mark, and after it.
+    before: Lanes<S>,
+    places: Lanes<S>,
+}
+
 #[inline(always)]
-pub(super) fn double<S: Simd, const WORDS: usize>(
+fn fraction<S: Simd, const WORDS: usize>(
     length: Lanes<S>,
     head: Lanes<S>,
     tail: [Lanes<S>; WORDS],
     mark: u8,
-) -> (Lanes<S>, Flags<S>) {
+) -> Fraction<S> {
     let simd = length.simd;
     let (negative, starts_with_zero) = opening(head);
     let unsigned = length - one_if(negative);
@@ -86,21 +96,60 @@ pub(super) fn double<S: Simd, const WORDS: usize>(
         & !(starts_with_zero & before.simd_gt(1))
         & marked.simd_ne(1)
         & unsigned.cast_signed().simd_lt(8 * WORDS as i64 + 1);
+    Fraction { is_valid: is_digits & is_plain, negative, significand, before: before.cast_unsigned(), places }
+}
 
-    let mut fives = f64x8::splat(simd, 1.0);
-    for (bit, power) in [5.0, 25.0, 625.0, 390_625.0, 152_587_890_625.0].into_iter().enumerate().take(2 + WORDS) {
+/// In units of its last place, which must number under `10^18`.
+#[inline(always)]
+pub(super) fn decimal<S: Simd, const WORDS: usize>(
+    length: Lanes<S>,
+    head: Lanes<S>,
+    tail: [Lanes<S>; WORDS],
+    mark: u8,
+    (precision, scale): (u8, u8),
+) -> (Lanes<S>, Flags<S>) {
+    let Fraction { is_valid, negative, significand: mut units, before, places } = fraction(length, head, tail, mark);
+    let zeros = all(places, scale.into()) - places;
+    for bit in (0..5).take_while(|bit| scale >> bit != 0) {
+        units = (zeros & (1 << bit)).simd_eq(0).select(units, units * 10u64.pow(1 << bit));
+    }
+    let fits = places.simd_le(u64::from(scale)) & (before + u64::from(scale)).simd_le(u64::from(precision.min(18)));
+    (negative.select(all(units, 0) - units, units), is_valid & fits)
+}
+
+/// Only a number that its double prints back. Any exponent has been taken off its text.
+#[inline(always)]
+pub(super) fn double<S: Simd, const WORDS: usize>(
+    length: Lanes<S>,
+    head: Lanes<S>,
+    tail: [Lanes<S>; WORDS],
+    mark: u8,
+    exponent: Option<Lanes<S>>,
+) -> (Lanes<S>, Flags<S>) {
+    let Fraction { mut is_valid, negative, significand, mut places, .. } = fraction(length, head, tail, mark);
+    let mut is_divided = places.simd_ne(0);
+    if let Some(exponent) = exponent {
+        let net = (places - exponent).cast_signed();
+        (places, is_divided) = (net.abs().cast_unsigned(), net.simd_gt(0));
+        // A double holds no higher power of ten.
+        is_valid &= places.simd_le(22);
+    }
+    let mut fives = f64x8::splat(length.simd, 1.0);
+    let powers = [5.0, 25.0, 625.0, 390_625.0, 152_587_890_625.0];
+    for (bit, power) in powers.into_iter().enumerate().take(if exponent.is_some() { 5 } else { 2 + WORDS }) {
         fives = (places & (1 << bit)).simd_eq(0).select(fives, fives * power);
     }
-    let tens = f64x8::from_bits(fives.to_bits() + (places << 52));
-    // Under 16 digits, both sides of the division are exact, and so it rounds correctly.
-    let mut bits = (significand.to_float::<f64x8<S>>() / tens).to_bits();
+    let (whole, tens) = (significand.to_float::<f64x8<S>>(), f64x8::from_bits(fives.to_bits() + (places << 52)));
+    // Under 16 digits, both operands are exact, and so the result is rounded correctly.
+    let mut bits =
+        if exponent.is_some() { is_divided.select(whole / tens, whole * tens) } else { whole / tens }.to_bits();
     let mut is_exact = significand.simd_lt(1_000_000_000_000_000);
     if WORDS > 1 && is_exact.any_false() {
         let (corrected, is_proven) = long(significand, (tail[0] >> 56) & 0xf, places, fives, bits);
         bits = is_exact.select(bits, corrected);
-        is_exact |= is_proven & has_mark;
+        is_exact |= is_proven & is_divided;
     }
-    (bits | (one_if(negative) << 63), is_digits & is_plain & is_exact)
+    (bits | (one_if(negative) << 63), is_valid & is_exact)
 }
 
 /// The double whose shortest spelling is `significand / 10^places`, for 16 or 17 digits.
