@@ -120,3 +120,22 @@ fn rejects_the_lines_that_serde_json_does() {
         assert_eq!(outcome.objects[0].as_ref().unwrap().rows_rejected as usize, lines.len() - expected.len());
     }
 }
+
+#[test]
+fn escapes_are_read_and_refused_as_serde_json_does() {
+    const PIECES: [&str; 12] =
+        [r"\u0436", r"\u00E9", r"\ud83d\ude00", r"\uD7A3", r"\/", r"\\", r#"\""#, r"\n", r"\t", "u", "0d", " word "];
+    const FLAWS: [&str; 6] = [r"\u04g6", r"\ud83d", r"\ude00", r"\u12", r"\x", "\t"];
+    for mut rng in seeds(40) {
+        let mut line = |id: usize| {
+            let mut pieces: Vec<_> = (0..rng.usize(1..60)).map(|_| pick(&mut rng, &PIECES)).collect();
+            if id % 5 == 4 {
+                pieces.insert(rng.usize(..=pieces.len()), pick(&mut rng, &FLAWS));
+            }
+            format!(r#"{{"id":{id},"v":"x{}"}}"#, pieces.concat())
+        };
+        let lines: Vec<_> = (0..100).map(&mut line).collect();
+        let expected: Vec<Value> = lines.iter().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        assert_eq!(records_of(&random_setup(&mut rng, "input.json").convert(&[lines.join("\n").as_bytes()])), expected);
+    }
+}

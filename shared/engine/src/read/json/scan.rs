@@ -86,14 +86,20 @@ pub(super) fn string_with<S: Simd>(simd: S, text: &[u8], start: usize) -> Scanne
     }
 }
 
-/// Passes the escape at `start`, and the escaped quotes that follow it closely, as they do in JSON inside a string.
+/// Passes the escape at `start`, and what follows it up to the first thing that is neither plain text nor a common escape.
 #[inline(always)]
 fn escapes<S: Simd>(simd: S, text: &[u8], start: usize) -> Scanned {
     let mut at = escape(text, start)?.1;
     while let Some(block) = text[at..].first_chunk() {
         let block = u8x64::load_array_ref(simd, block);
         let (backslashes, quotes) = (block.simd_eq(b'\\').to_bitmask(), block.simd_eq(b'"').to_bitmask());
-        let others = (backslashes & !(quotes >> 1)) | (quotes & !(backslashes << 1)) | block.simd_lt(b' ').to_bitmask();
+        let simple = quotes | (block.simd_eq(b'/') | block.simd_eq(b'n') | block.simd_eq(b'r')).to_bitmask();
+        let lower = block | 0x20;
+        let hex = ((block - b'0').simd_lt(10) | (lower - b'a').simd_lt(6)).to_bitmask();
+        // Surrogates start with a `d`.
+        let units = hex & hex >> 1 & hex >> 2 & hex >> 3 & !lower.simd_eq(b'd').to_bitmask();
+        let common = simple | (block.simd_eq(b'u').to_bitmask() & units >> 1);
+        let others = (backslashes & !(common >> 1)) | (quotes & !(backslashes << 1)) | block.simd_lt(b' ').to_bitmask();
         at += others.trailing_zeros() as usize;
         if others != 0 {
             break;
@@ -112,28 +118,45 @@ fn escape(text: &[u8], backslash: usize) -> Scanned<(char, usize)> {
         b'r' => '\r',
         b'b' => '\u{8}',
         b'f' => '\u{c}',
-        b'u' => return unicode_escape(text, backslash),
+        b'u' if let Some(character) = unit(text, backslash + 2).and_then(char::from_u32) => {
+            return Ok((character, backslash + 6));
+        }
+        b'u' => return surrogate_pair(text, backslash),
         _ => return Err(Stop::Malformed),
     };
     Ok((character, backslash + 2))
 }
 
-fn unicode_escape(text: &[u8], backslash: usize) -> Scanned<(char, usize)> {
-    let unit = |at: usize| {
-        if byte_at(text, at)? != b'\\' || byte_at(text, at + 1)? != b'u' {
-            return Err(Stop::Malformed);
+/// Four hexadecimal digits.
+#[inline(always)]
+fn unit(text: &[u8], at: usize) -> Option<u32> {
+    static VALUES: [i8; 256] = {
+        let (mut values, mut byte) = ([-1; 256], 0);
+        while byte < 128 {
+            if let Some(value) = (byte as u8 as char).to_digit(16) {
+                values[byte] = value as i8;
+            }
+            byte += 1;
         }
-        (at + 2..at + 6)
-            .try_fold(0, |unit, at| Ok(unit * 16 + char::from(byte_at(text, at)?).to_digit(16).ok_or(Stop::Malformed)?))
+        values
     };
-    let (code, length) = match unit(backslash)? {
-        high @ 0xd800..0xdc00 => match unit(backslash + 6)? {
-            low @ 0xdc00..0xe000 => (0x10000 + ((high - 0xd800) << 10) + (low - 0xdc00), 12),
-            _ => return Err(Stop::Malformed),
-        },
-        code => (code, 6),
+    let digits = text.get(at..)?.first_chunk::<4>()?;
+    digits.iter().fold(0, |unit, &digit| unit << 4 | i32::from(VALUES[usize::from(digit)])).try_into().ok()
+}
+
+#[cold]
+fn surrogate_pair(text: &[u8], backslash: usize) -> Scanned<(char, usize)> {
+    let half = |at: usize| {
+        // A cut-off half is malformed as soon as one of its bytes is.
+        for (at, wanted) in (at..at + 6).zip(b"\\u0000") {
+            let byte = byte_at(text, at)?;
+            (byte == *wanted || (*wanted == b'0' && byte.is_ascii_hexdigit())).then_some(()).ok_or(Stop::Malformed)?;
+        }
+        unit(text, at + 2).map(|unit| unit as u16).ok_or(Stop::Malformed)
     };
-    Ok((char::from_u32(code).ok_or(Stop::Malformed)?, backslash + length))
+    let high = Some(half(backslash)?).filter(|high| (0xd800..0xdc00).contains(high)).ok_or(Stop::Malformed)?;
+    let character = char::decode_utf16([high, half(backslash + 6)?]).next().and_then(Result::ok);
+    Ok((character.ok_or(Stop::Malformed)?, backslash + 12))
 }
 
 /// Appends the contents of a string that `string` has accepted.
@@ -152,9 +175,14 @@ pub(crate) fn write_unescaped(contents: &[u8], out: &mut Vec<u8>) {
             out.truncate(end);
             at += length;
             if other < 64 {
-                let Ok((character, next)) = escape(contents, at) else { return };
-                out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
-                at = next;
+                while contents.get(at) == Some(&b'\\') {
+                    let Ok((character, next)) = escape(contents, at) else { return };
+                    let mut bytes = [0; 4];
+                    let end = out.len() + character.encode_utf8(&mut bytes).len();
+                    out.extend_from_slice(&bytes);
+                    out.truncate(end);
+                    at = next;
+                }
             }
         }
     })
