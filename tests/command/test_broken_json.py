@@ -1,5 +1,7 @@
 """No part of a broken record becomes a row."""
 
+import json
+
 import pytest
 
 BROKEN = [
@@ -8,10 +10,16 @@ BROKEN = [
     '{"id":2,"msg":"got {"id":77}{"id":88} ok"}',
     '{"id":2},"b":2}',
     '{"id":2}}',
+    '{"id":90},{"id":91}],"z":1}',
+]
+SEVERAL_LINES = [
+    '{"id":2,"note":"call me\n42\n{}\nthanks"}',
+    '{"id":2,"a":[\n{"id":90},\n{"id":91}\n],oops}',
+    json.dumps({"id": 2, "a": [{"id": 90}, {"id": 91, "x": float("nan")}, {"id": 92}]}, indent=0),
 ]
 
 
-@pytest.mark.parametrize("line", BROKEN)
+@pytest.mark.parametrize("line", BROKEN + SEVERAL_LINES)
 def test_a_broken_line_is_one_reject(lake, line):
     lake.put("a.json", f'{{"id":1}}\n{line}\n{{"id":3}}\n')
     assert lake.run(status=3)["rows_rejected"] == 1
@@ -19,12 +27,36 @@ def test_a_broken_line_is_one_reject(lake, line):
 
 
 @pytest.mark.parametrize("broken", [*BROKEN, '{"id":2,"m":"{"id":77}{"id":88}{"id":99} ok"}', '{"id":2,"l":[{"id":77}'])
-def test_records_that_share_a_line_go_on_after_a_broken_one(lake, broken):
+@pytest.mark.parametrize("gap", ["", " "])
+def test_records_that_share_a_line_go_on_after_a_broken_one(lake, broken, gap):
     # Enough of them that some broken record lies near the end of a chunk.
     ids = range(100, 100_100)
-    lake.put("a.json", "".join(f'{{"id":{id}}}' + (broken if id % 9000 == 0 else "") for id in ids))
+    lake.put("a.json", "".join(f'{{"id":{id}}}{gap}' + (broken + gap if id % 9000 == 0 else "") for id in ids))
     assert lake.run(status=3)["rows_rejected"] == 11
     assert lake.values("id") == list(ids)
+
+
+def test_a_line_break_in_a_broken_record_does_not_hide_the_records_beside_it(lake):
+    lake.put("a.json", '{"id":1}{"id":2,"note":"a\nb","o":{"id":90}}{"id":3}{"id":4}')
+    assert lake.run(status=3)["rows_rejected"] == 1
+    assert lake.values("id") == [1, 3, 4]
+
+
+def test_lines_between_a_cut_record_and_a_later_tail_are_records(lake):
+    lake.put("a.json", '{"id":1}\n{"id":2,"a":[\n{"id":3}\n{"id":4}\n],"z":1}\n{"id":5}\n')
+    assert lake.run(status=3)["rows_rejected"] == 2
+    assert lake.values("id") == [1, 3, 4, 5]
+
+
+def test_the_tail_of_a_record_in_an_array_is_no_row(lake):
+    lake.put("a.json", '[\n{"id":1},\n"Bob","age":3},\n{"id":3}\n]')
+    assert lake.run(status=3)["rows_out"] == 2
+    assert lake.values("id") == [1, 3]
+
+
+def test_many_records_that_cannot_be_told_apart_are_not_one_reject(lake):
+    lake.put("a.json", ",".join('{"id":5,}' if id == 5 else f'{{"id":{id}}}' for id in range(50_000)))
+    assert "no later record can be told apart" in str(lake.run(status=1))
 
 
 def test_a_broken_array_on_one_line_fails_with_the_place(lake):

@@ -1,13 +1,11 @@
 //! Walks a document down to its records, and finds the next record after a broken one.
 
+use super::fragments::{Fragments, is_indented};
 use super::scan::{self, Scanned, Stop, expect, next_token, skip_space};
 use super::tree::Tree;
 use super::{JsonDecoder, JsonRecords};
 use crate::read::{BadRecord, MOST_CELLS, Position, Split, Unsplit};
 use crate::{Error, Result};
-
-/// How far the objects after a broken record are followed, to see whether they were inside it.
-const LONGEST_DOUBT: usize = 64 << 10;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Step {
@@ -41,7 +39,7 @@ pub(crate) fn parse_records_path(path: &str) -> std::result::Result<Vec<Step>, S
 
 pub(super) struct Framer<'a, 's> {
     steps: &'s [Step],
-    has_own_lines: bool,
+    fragments: Fragments,
     input: Unsplit<'a>,
     split: Split,
     records: JsonRecords<'a>,
@@ -51,7 +49,8 @@ impl<'a, 's> Framer<'a, 's> {
     pub fn new(&JsonDecoder { ref steps, has_own_lines, .. }: &'s JsonDecoder, input: Unsplit<'a>) -> Self {
         let records =
             JsonRecords { tree: Tree::new(input.text, &input.context.rules), spans: Vec::new(), is_stale: false };
-        Self { steps, has_own_lines, input, split: Split { position: input.position, ..Split::default() }, records }
+        let fragments = Fragments::new(has_own_lines, input.is_last, &input.context.rules);
+        Self { steps, fragments, input, split: Split { position: input.position, ..Split::default() }, records }
     }
 
     pub fn run(mut self, most_records: usize) -> Result<(Split, JsonRecords<'a>)> {
@@ -142,11 +141,17 @@ impl<'a, 's> Framer<'a, 's> {
 
     fn record(&mut self, start: usize) -> Scanned {
         let (text, is_last) = (self.input.text, self.input.is_last);
-        let scanned = self.records.tree.record(start, self.records.spans.len() as u32).and_then(|end| {
+        let (depth, tree) = (self.split.position.depth, &mut self.records.tree);
+        let is_element = depth.checked_sub(1).is_some_and(|index| self.steps[index] == Step::Each);
+        let scanned = tree.record(start, self.records.spans.len() as u32).and_then(|end| {
+            match depth {
+                0 => self.fragments.check_whole(tree, end)?,
+                _ if is_element => self.fragments.check_element(text, end)?,
+                _ => {}
+            }
             // Without this, the start of a line of prose would pass for a number or a string.
-            let followers: &[u8] = if self.split.position.depth == 0 { b"\r\n" } else { b"\r\n,]}" };
+            let followers: &[u8] = if depth == 0 { b"\r\n" } else { b"\r\n,]}" };
             match text[end..].iter().find(|byte| !matches!(byte, b' ' | b'\t')) {
-                _ if self.split.position.depth == 0 && goes_on(&text[end..]) => Err(Stop::Malformed),
                 _ if matches!(text[start], b'{' | b'[') => Ok(end),
                 None if !is_last => Err(Stop::Incomplete),
                 Some(next) if !followers.contains(next) => Err(Stop::Malformed),
@@ -164,11 +169,12 @@ impl<'a, 's> Framer<'a, 's> {
         if stop == Stop::TooDeep || (stop == Stop::Incomplete && !is_last) {
             return Err(stop);
         }
-        let next = match self.resume_point(start)? {
+        let is_in_object = self.steps[..depth].iter().any(|step| *step != Step::Each);
+        let next = match self.fragments.next_record(&mut self.records.tree, start, (depth == 0, is_in_object))? {
             Some(next) => next,
             None if !is_last => return Err(Stop::Incomplete),
             // A lone document that breaks is the whole object, not one of its records.
-            None if self.split.position.depth > 0 || is_indented(text, start) && stop == Stop::Incomplete => {
+            None if depth > 0 || is_indented(text, start) && stop == Stop::Incomplete => {
                 return Err(stop);
             }
             None => text.len(),
@@ -177,77 +183,4 @@ impl<'a, 's> Framer<'a, 's> {
         self.split.bad.push(BadRecord { span, column: None, reason: "not valid JSON".into() });
         Ok(next)
     }
-
-    /// Where the record after a broken one starts: at the next line that is indented no further or, if records
-    /// may share a line, after a `}{`.
-    fn resume_point(&mut self, start: usize) -> Scanned<Option<usize>> {
-        let text = self.input.text;
-        let is_top = self.split.position.depth == 0;
-        let lead =
-            text[..start].iter().rev().take_while(|byte| matches!(byte, b' ' | b'\t' | b'[' | b',')).take(256).count();
-        let needs_brace = !is_top || is_indented(text, start);
-        let starts_record = |line: &[u8]| {
-            let indent = line.iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
-            match line.get(indent) {
-                Some(b'{') => indent <= lead || !needs_brace && indent < 2,
-                Some(b']') => !is_top && indent < lead,
-                Some(b'}' | b'\r' | b'\n') | None => false,
-                Some(_) => indent <= lead && !needs_brace,
-            }
-        };
-        // Braces in strings count too, since a broken record's quotes can't be trusted.
-        let (mut after, mut open) = (start, 0);
-        while let Some(found) = memchr::memchr3(b'\n', b'{', b'}', &text[after..]) {
-            after += found + 1;
-            match text[after - 1] {
-                b'\n' if starts_record(&text[after..]) => return Ok(Some(after)),
-                b'\n' => {}
-                b'{' => open += 1,
-                _ => {
-                    open -= 1;
-                    if is_top && !self.has_own_lines && text[after..].starts_with(b"{\"") {
-                        let Some(end) = self.inner_objects(after, open)? else { return Ok(Some(after)) };
-                        after = end;
-                    }
-                }
-            }
-        }
-        Ok(None)
-    }
-
-    /// Where the objects from `first` on end, if what comes next is more of a record with `open` braces.
-    fn inner_objects(&mut self, first: usize, open: isize) -> Scanned<Option<usize>> {
-        let Unsplit { text, is_last, context, .. } = self.input;
-        let farthest = first + LONGEST_DOUBT.min(context.rules.limits.record_size.as_u64() as usize / 4);
-        let mut at = first;
-        while open > 0 && at <= farthest {
-            let next = at + text[at..].iter().take_while(|byte| matches!(byte, b' ' | b'\t' | b',')).count();
-            let end = match text.get(next) {
-                Some(b'{') => self.records.tree.skip(next),
-                Some(b'\r' | b'\n') => break,
-                Some(_) => return Ok(Some(at)),
-                None => Err(Stop::Incomplete),
-            };
-            match end {
-                Ok(end) => at = end,
-                Err(Stop::Incomplete) if !is_last => return Err(Stop::Incomplete),
-                Err(_) => break,
-            }
-        }
-        Ok(None)
-    }
-}
-
-/// Whether what follows on the line shows that a value was only part of a broken record.
-pub(super) fn goes_on(rest: &[u8]) -> bool {
-    let mut marks = rest.iter().filter(|byte| !matches!(byte, b' ' | b'\t'));
-    match marks.next() {
-        Some(b',') => marks.next() == Some(&b'"'),
-        mark => matches!(mark, Some(b'}' | b']')),
-    }
-}
-
-/// Whether the record's opening bracket ends its line.
-fn is_indented(text: &[u8], start: usize) -> bool {
-    matches!(text[start..], [b'{' | b'[', b'\r' | b'\n', ..])
 }

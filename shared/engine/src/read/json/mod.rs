@@ -5,6 +5,7 @@
 mod build;
 mod documents;
 mod embedded;
+mod fragments;
 mod frame;
 mod lead;
 mod rewritten;
@@ -38,7 +39,7 @@ pub(super) struct JsonDecoder {
     boundary: Vec<u8>,
     /// Where in the document such a gap lies.
     between_records: Position,
-    /// The first records each start a line, so a `}{` in a broken one lies inside it.
+    /// The first record ends its line.
     has_own_lines: bool,
 }
 
@@ -67,12 +68,14 @@ impl JsonDecoder {
             // On one line, only the first key tells the gap between records from the gaps in nested arrays.
             let key = head[start..second.end as usize].iter().take(40).position(|&byte| byte == b':');
             let telling = if head[end..start].contains(&b'\n') || end == start { 0 } else { key.unwrap_or(0) };
-            if head[start] == b'{' && head[end - 1] == b'}' {
+            if head[start] == b'{' && head[end - 1] == b'}' && split.bad.iter().all(|bad| bad.span.end <= first.start) {
                 decoder.boundary = head[end - 1..=start + telling].to_vec();
             }
             decoder.between_records = split.position;
-            decoder.has_own_lines = head[end..start].contains(&b'\n');
         }
+        let after_first = records.spans.first().map_or(&[][..], |first| &head[first.end as usize..]);
+        let mut marks = after_first.iter().filter(|byte| !b" \t,".contains(byte));
+        decoder.has_own_lines = matches!(marks.next(), Some(b'\r' | b'\n'));
         Ok(decoder)
     }
 }
