@@ -85,7 +85,7 @@ impl Snappy {
         let (mut pending, mut written, mut poor_blocks) = (0, 0, 0);
         while block.start + 4 <= block.page_length {
             probes.place(simd, block, content);
-            probes.look_up(simd, block, key_length);
+            probes.look_up(simd, block, content, key_length);
             matches.choose(simd, block, probes, pending);
             let before = (pending, written);
             (pending, written) = tokens.write(block, matches, before, output);
@@ -135,6 +135,14 @@ mod tests {
             // Neither earlier pages nor the CPU may change a file.
             assert_eq!(Snappy::new().compress_at(Level::baseline(), &mut buffer, content), compressed);
         }
+    }
+
+    #[test]
+    fn padding_shrinks_as_well_as_the_snap_crate_shrinks_it() {
+        let page: String = (0..5000).map(|number| format!("{number:<100}")).collect();
+        let compressed = Snappy::new().compress(&mut [&[0; LEAD], page.as_bytes()].concat(), Content::Other);
+        let theirs = snap::raw::Encoder::new().compress_vec(page.as_bytes()).unwrap_or_default();
+        assert!(compressed.len() < theirs.len() * 11 / 10, "{} and {}", compressed.len(), theirs.len());
     }
 
     #[test]

@@ -3,6 +3,8 @@
 //! The bytes themselves choose the positions, so a repeat is probed at the same places as its original, and only those
 //! need be remembered.
 
+use std::hint::select_unpredictable;
+
 use fearless_simd::{i16x32, prelude::*, u8x32, u8x64};
 
 use super::picking::pick;
@@ -10,6 +12,7 @@ use super::{BLOCK, Block, Content, Entries, LEAD};
 use crate::write::rle::bit_width;
 
 const MOST_TABLE_BITS: usize = 15;
+const NO_SLOT: usize = 1 << MOST_TABLE_BITS;
 /// A probe compares this many bytes before its position, and this many from it on.
 pub(super) const BEFORE: usize = 8;
 pub(super) const AFTER: usize = 24;
@@ -23,7 +26,7 @@ pub(super) struct Probes {
     /// One bit for each byte compared, set where it equals the byte that distance back.
     pub agreements: Entries<u32>,
     /// The low bits of the position where each hash was last seen, which is enough to tell the distance.
-    table: [u16; 1 << MOST_TABLE_BITS],
+    table: [u16; NO_SLOT + 1],
     table_bits: usize,
     pub count: usize,
 }
@@ -45,8 +48,8 @@ impl Probes {
         for first in (0..BLOCK.min(left)).step_by(64) {
             let chosen = match content {
                 Content::EightByteNumbers => LOW_AND_HIGH_BYTES.rotate_left(left as u32 % 8),
-                // The first stands in for the many that a run of one byte lacks.
-                Content::Other => low_points(simd, &window[LEAD + first - 1..]) | 1,
+                // The first stands in for the many that a long run lacks.
+                Content::Other => low_points(simd, &window[LEAD + first - 2..]) | 1,
             };
             for half in [0, 32] {
                 let (wanted, positions) = ((chosen >> half) as u32, i16x32::from_fn(simd, |lane| lane as i16));
@@ -58,7 +61,7 @@ impl Probes {
     }
 
     #[inline(always)]
-    pub fn look_up<S: Simd>(&mut self, simd: S, block: Block, key_length: u32) {
+    pub fn look_up<S: Simd>(&mut self, simd: S, block: Block, content: Content, key_length: u32) {
         let (window, multiplier) = (block.window(), 0x9e37_79b1_85eb_ca87u64 << (64 - 8 * key_length));
         let slots = (1 << self.table_bits) - 1;
         for probe in 0..self.count.min(BLOCK) {
@@ -66,23 +69,29 @@ impl Probes {
             let (at, position) = (LEAD + offset, (block.start + offset) as u16);
             let key = u64::from_le_bytes(window[at..].first_chunk().copied().unwrap_or_default());
             let slot = (key.wrapping_mul(multiplier) >> (64 - MOST_TABLE_BITS)) as usize & slots;
-            let distance = position.wrapping_sub(std::mem::replace(&mut self.table[slot], position));
+            let distance = position.wrapping_sub(self.table[slot]);
+            // A run is remembered by its first byte, so that the next like it can match what follows it too.
+            let is_in_run = content == Content::Other && window[at - 1..at + 3] == window[at..at + 4];
+            self.table[select_unpredictable(is_in_run, NO_SLOT, slot)] = position;
             self.distances[probe] = distance;
             self.agreements[probe] = agreement(simd, window, at - BEFORE, distance.into());
         }
     }
 }
 
-/// For each of 64 bytes after the first, whether it differs from the one before and is the least of the four that it
-/// starts. In prose, these are mostly the spaces.
+/// For each of 64 bytes after the first two, whether it differs from the one before and is the least of the four that
+/// it starts. In prose, these are mostly the spaces. The second byte of a run counts too, since it repeats the first.
 #[inline(always)]
 fn low_points<S: Simd>(simd: S, text: &[u8]) -> u64 {
-    let (previous, own) = (u8x64::from_slice(simd, &text[..64]), u8x64::from_slice(simd, &text[1..65]));
-    let mut least = own;
-    for shift in 2..5 {
-        least = least.min(u8x64::from_slice(simd, &text[shift..][..64]));
-    }
-    (own.simd_eq(least) & own.simd_ne(previous)).to_bitmask()
+    let (earlier, previous, own) = (bytes_at(simd, text, 0), bytes_at(simd, text, 1), bytes_at(simd, text, 2));
+    let least_after = bytes_at(simd, text, 3).min(bytes_at(simd, text, 4)).min(bytes_at(simd, text, 5));
+    let is_second = own.simd_ne(earlier) & own.simd_eq(least_after) & own.simd_eq(bytes_at(simd, text, 6));
+    (own.simd_le(least_after) & (own.simd_ne(previous) | is_second)).to_bitmask()
+}
+
+#[inline(always)]
+fn bytes_at<S: Simd>(simd: S, text: &[u8], at: usize) -> u8x64<S> {
+    u8x64::from_slice(simd, &text[at..at + 64])
 }
 
 #[inline(always)]
