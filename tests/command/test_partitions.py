@@ -1,5 +1,6 @@
 """Partition keys, the files in each partition, and how those files are written."""
 
+import hashlib
 from pathlib import Path
 
 import duckdb
@@ -128,6 +129,24 @@ def test_a_series_that_starts_again_gets_a_dictionary(lake, step):
     file = pq.ParquetFile(lake.files()[0])
     assert file.metadata.row_group(0).column(1).has_dictionary_page
     assert file.read()["at"].to_pylist() == [at for _, at in rows]
+
+
+@pytest.mark.parametrize(
+    ("kind", "spell"),
+    [
+        ("string", lambda n: hashlib.md5(str(n % 6000).encode()).hexdigest()),
+        ("bigint", lambda n: (n % 6000) ** 4 * 7919 % 10**15),
+        ("decimal(38,2)", lambda n: f"{n * n % 1999 / 100 - 9.99:.2f}"),
+    ],
+)
+def test_values_that_repeat_take_no_more_room_than_pyarrow_gives_them(lake, tmp_path, kind, spell):
+    values = [str(spell(n)) for n in range(60_000)]
+    lake.put("a.csv", "v\n" + "\n".join(values))
+    lake.run(columns={"v": kind})
+    table = pq.ParquetFile(lake.files()[0]).read()
+    assert list(map(str, table["v"].to_pylist())) == [value.replace("-0.00", "0.00") for value in values]
+    pq.write_table(table, tmp_path / "theirs.parquet")
+    assert lake.files()[0].stat().st_size < 1.1 * (tmp_path / "theirs.parquet").stat().st_size
 
 
 def test_other_readers_can_use_the_bounds_of_doubles(lake):

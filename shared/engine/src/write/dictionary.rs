@@ -3,6 +3,7 @@
 use arrow::array::{Array, BinaryArray};
 use fearless_simd::{Level, dispatch};
 
+use super::estimate::estimate_distinct;
 use super::indices::{Indices, UNKNOWN, key_of};
 
 /// Keeps an index within the widths that `rle` packs.
@@ -32,12 +33,18 @@ impl<T> Dictionary<T> {
         }
     }
 
-    /// Among `n` values drawn from `k`, about `n * n / 2k` are repeats. So few repeats early on mean a large `k`.
-    fn is_promising(&self) -> bool {
+    /// Among `n` values drawn from `k`, about `n * n / 2k` are repeats. So few repeats early on mean a large `k`, unless
+    /// the values come in turn.
+    fn is_promising(&mut self, estimate_distinct: impl Fn() -> usize) -> bool {
         let (seen, distinct) = (self.indices.len(), self.entries.len());
         let repeats = seen - distinct;
         let hardly_repeats = seen >= TRIAL && repeats * 8 < seen && seen * seen > 2 * repeats * self.most_entries;
-        (self.recur || !hardly_repeats) && distinct <= self.most_entries
+        (!hardly_repeats || self.recurs(estimate_distinct)) && distinct <= self.most_entries
+    }
+
+    fn recurs(&mut self, estimate_distinct: impl Fn() -> usize) -> bool {
+        self.recur = self.recur || estimate_distinct() <= (self.most_entries / 2).min(MOST_HASHED);
+        self.recur
     }
 
     /// Takes `count` values, and stops once the dictionary no longer pays.
@@ -48,7 +55,7 @@ impl<T> Dictionary<T> {
     fn extend<K>(
         &mut self,
         count: usize,
-        known: &mut K,
+        (known, estimate_distinct): (&mut K, &dyn Fn() -> usize),
         guess: impl Fn(&K, usize, &mut [u32]),
         mut find: impl FnMut(&mut K, usize, &mut Vec<T>) -> u32,
     ) -> Option<()> {
@@ -65,7 +72,7 @@ impl<T> Dictionary<T> {
                     unknown &= unknown - 1;
                 }
                 self.indices.extend_from_slice(&block[..length]);
-                self.is_promising().then_some(())?;
+                self.is_promising(estimate_distinct).then_some(())?;
             }
             Some(())
         })
@@ -87,16 +94,14 @@ pub(super) fn of_numbers<T: Copy>(
     let total = parts.iter().map(|part| part.len()).sum();
     let mut dictionary = Dictionary::new(total, MOST_ENTRIES);
     let (least, span) = (bits(least), bits(most).wrapping_sub(bits(least)));
+    let estimate = || estimate_distinct(parts.iter().map(|part| part.len()), |part, row| bits(parts[part][row]));
     dictionary.recur = span < total as u64 / 4;
     // Keys that count up bring new values to the end, and compress well as they are. But the times of a series start
     // again with each thing that is measured.
     let first = &parts.first()?[..parts[0].len().min(1024)];
     let rises = || first.windows(2).filter(|pair| bits(pair[0]) != bits(pair[1])).count();
-    if !dictionary.recur && total > TRIAL && first.is_sorted_by_key(|&value| bits(value)) && rises() * 8 > first.len() {
-        let (early, mut later) =
-            (bits(first[first.len() / 2]), parts.iter().skip(1).copied().chain([&parts[0][first.len()..]]));
-        dictionary.recur = later.any(|part| part.iter().fold(false, |found, &value| found | (bits(value) == early)));
-        dictionary.recur.then_some(())?;
+    if total > TRIAL && first.is_sorted_by_key(|&value| bits(value)) && rises() * 8 > first.len() {
+        dictionary.recurs(estimate).then_some(())?;
     }
     if span < MOST_ENTRIES.min(4 * total) as u64 {
         let (mut by_offset, offset) =
@@ -104,7 +109,7 @@ pub(super) fn of_numbers<T: Copy>(
         for part in parts {
             dictionary.extend(
                 part.len(),
-                &mut by_offset,
+                (&mut by_offset, &estimate),
                 #[inline(always)]
                 |by_offset, first, block| {
                     block.iter_mut().zip(&part[first..]).for_each(|(index, &value)| *index = by_offset[offset(value)]);
@@ -126,7 +131,7 @@ pub(super) fn of_numbers<T: Copy>(
     for part in parts {
         dictionary.extend(
             part.len(),
-            &mut table,
+            (&mut table, &estimate),
             #[inline(always)]
             |table, first, block| table.guess(part[first..].iter().map(|&value| [bits(value)]), block),
             #[inline(always)]
@@ -153,11 +158,12 @@ fn with_keys_of<const WORDS: usize>(parts: &[BinaryArray]) -> Option<Dictionary<
     let mut short = Indices::<WORDS>::new(total.min(TRIAL));
     let mut long = foldhash::HashMap::<&[u8], u32>::default();
     let mut size = 0;
+    let estimate = || estimate_distinct(parts.iter().map(Array::len), |part, row| parts[part].value(row));
     for part in parts {
         let (data, offsets, known) = (part.value_data(), part.value_offsets(), dictionary.entries.len());
         dictionary.extend(
             part.len(),
-            &mut short,
+            (&mut short, &estimate),
             #[inline(always)]
             |short, first, block| short.guess(offsets[first..].array_windows().map(|&ends| key_of(data, ends)), block),
             #[inline(always)]

@@ -9,6 +9,7 @@ mod bounds;
 mod chunk;
 mod compress;
 mod dictionary;
+mod estimate;
 mod file;
 mod gather;
 mod iceberg;

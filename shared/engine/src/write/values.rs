@@ -1,7 +1,7 @@
 //! The values of one leaf's column chunk: their statistics, their dictionary if one pays, and their plain encoding.
 
 use arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, BinaryArray, BooleanBufferBuilder};
-use arrow::buffer::ScalarBuffer;
+use arrow::buffer::{OffsetBuffer, ScalarBuffer};
 use arrow::datatypes::{DataType, Decimal128Type, Float32Type, Float64Type, Int32Type, Int64Type};
 use fearless_simd::{Level, dispatch};
 use parquet::basic::Type as Physical;
@@ -155,10 +155,18 @@ fn long_decimals(parts: Vec<ArrayRef>, length: usize, nulls: u64) -> (Encoded, S
     let all = || parts.iter().flat_map(|part| part.as_primitive::<Decimal128Type>().values());
     let bound = |units: &i128| ByteArray::from(units.to_be_bytes()[16 - length..].to_vec()).into();
     let statistics = Statistics::FixedLenByteArray(bounded(all().min().map(bound).zip(all().max().map(bound)), nulls));
+    let stored = |part: &ArrayRef| {
+        let units = part.as_primitive::<Decimal128Type>().values();
+        let mut bytes = Vec::with_capacity(units.len() * length);
+        units.iter().for_each(|units| bytes.extend_from_slice(&units.to_be_bytes()[16 - length..]));
+        BinaryArray::new(OffsetBuffer::from_repeated_length(length, units.len()), bytes.into(), None)
+    };
+    let parts: Vec<_> = parts.iter().map(stored).collect();
+    if let Some(dictionary::Dictionary { entries, indices, .. }) = dictionary::of_bytes(&parts) {
+        return (Encoded::Indexed { page: entries.concat(), entries: entries.len(), indices }, statistics);
+    }
     let plain = move |range: std::ops::Range<usize>, out: &mut Vec<u8>| {
-        for units in parts[range].iter().flat_map(|part| part.as_primitive::<Decimal128Type>().values()) {
-            out.extend_from_slice(&units.to_be_bytes()[16 - length..]);
-        }
+        parts[range].iter().for_each(|part| out.extend_from_slice(part.value_data()));
     };
     (Encoded::Plain(Box::new(plain)), statistics)
 }
