@@ -137,14 +137,14 @@ fn the_first_bytes_arrive_before_their_range_has() {
 }
 
 #[test]
-fn a_reader_stays_three_ranges_ahead() {
+fn a_reader_stays_four_ranges_ahead() {
     let contents = vec![0; 64 * MB];
     let server = Server::start(move |request, _| range_of(&contents, request));
     let mut reader = store(&server).read(&object(64 * MB), 0..64 * MB as u64).unwrap();
-    server.expect_requests(3);
-    // The first range is a third as long as the later ones.
-    reader.read_exact(&mut vec![0; 8 * MB / 3 + 1]).unwrap();
     server.expect_requests(4);
+    // The first range is a quarter as long as the later ones.
+    reader.read_exact(&mut vec![0; 2 * MB + 1]).unwrap();
+    server.expect_requests(5);
 }
 
 #[test]
@@ -188,7 +188,7 @@ fn an_upload_that_lost_a_part_is_never_completed() {
 }
 
 #[test]
-fn writers_wait_while_four_parts_are_in_flight() {
+fn writers_wait_while_three_parts_are_in_flight() {
     let gate = Arc::new(RwLock::new(()));
     let closed = gate.write().unwrap();
     let server = Server::start({
@@ -203,7 +203,7 @@ fn writers_wait_while_four_parts_are_in_flight() {
         for _ in 0..2 {
             scope.spawn(|| upload(&store, 25 * MB, Condition::Always).unwrap());
         }
-        server.expect_requests(2 + 4);
+        server.expect_requests(2 + 3);
         drop(closed);
     });
     server.expect_requests(2 + 8 + 2);
