@@ -85,7 +85,7 @@ impl Snappy {
         let (mut pending, mut written, mut poor_blocks) = (0, 0, 0);
         while block.start + 4 <= block.page_length {
             probes.place(simd, block, content);
-            probes.look_up(simd, block, content, key_length);
+            probes.look_up(simd, block, key_length);
             matches.choose(simd, block, probes, pending);
             let before = (pending, written);
             (pending, written) = tokens.write(block, matches, before, output);

@@ -28,12 +28,22 @@ pub(super) struct Probes {
     /// The low bits of the position where each hash was last seen, which is enough to tell the distance.
     table: [u16; NO_SLOT + 1],
     table_bits: usize,
+    /// Whether any probe may lie inside a run of one byte.
+    has_runs: bool,
     pub count: usize,
 }
 
 impl Probes {
     pub fn new() -> Self {
-        Self { positions: [0; _], distances: [0; _], agreements: [0; _], table: [0; _], table_bits: 0, count: 0 }
+        Self {
+            positions: [0; _],
+            distances: [0; _],
+            agreements: [0; _],
+            table: [0; _],
+            table_bits: 0,
+            has_runs: false,
+            count: 0,
+        }
     }
 
     /// No position before `BEFORE` is ever found, so no match reaches back out of the page.
@@ -44,26 +54,26 @@ impl Probes {
 
     #[inline(always)]
     pub fn place<S: Simd>(&mut self, simd: S, block: Block, content: Content) {
-        let (window, left, mut count) = (block.window(), block.page_length - block.start, 0);
+        let (window, left, mut count, mut runs) = (block.window(), block.page_length - block.start, 0, 0);
         for first in (0..BLOCK.min(left)).step_by(64) {
-            let chosen = match content {
-                Content::EightByteNumbers => LOW_AND_HIGH_BYTES.rotate_left(left as u32 % 8),
-                // The first stands in for the many that a long run lacks.
-                Content::Other => low_points(simd, &window[LEAD + first - 2..]) | 1,
+            let (chosen, in_runs) = match content {
+                Content::EightByteNumbers => (LOW_AND_HIGH_BYTES.rotate_left(left as u32 % 8), 0),
+                Content::Other => low_points(simd, &window[LEAD + first - 1..]),
             };
+            runs |= in_runs;
             for half in [0, 32] {
                 let (wanted, positions) = ((chosen >> half) as u32, i16x32::from_fn(simd, |lane| lane as i16));
                 pick(wanted, positions + (first + half) as i16, &mut self.positions[count % BLOCK..]);
                 count += wanted.count_ones() as usize;
             }
         }
-        self.count = count;
+        (self.count, self.has_runs) = (count, runs != 0);
     }
 
     #[inline(always)]
-    pub fn look_up<S: Simd>(&mut self, simd: S, block: Block, content: Content, key_length: u32) {
+    pub fn look_up<S: Simd>(&mut self, simd: S, block: Block, key_length: u32) {
         let (window, multiplier) = (block.window(), 0x9e37_79b1_85eb_ca87u64 << (64 - 8 * key_length));
-        let slots = (1 << self.table_bits) - 1;
+        let (slots, has_runs) = ((1 << self.table_bits) - 1, self.has_runs);
         for probe in 0..self.count.min(BLOCK) {
             let offset = self.positions[probe] as usize % BLOCK;
             let (at, position) = (LEAD + offset, (block.start + offset) as u16);
@@ -71,7 +81,7 @@ impl Probes {
             let slot = (key.wrapping_mul(multiplier) >> (64 - MOST_TABLE_BITS)) as usize & slots;
             let distance = position.wrapping_sub(self.table[slot]);
             // A run is remembered by its first byte, so that the next like it can match what follows it too.
-            let is_in_run = content == Content::Other && window[at - 1..at + 3] == window[at..at + 4];
+            let is_in_run = has_runs && window[at - 1..at + 3] == window[at..at + 4];
             self.table[select_unpredictable(is_in_run, NO_SLOT, slot)] = position;
             self.distances[probe] = distance;
             self.agreements[probe] = agreement(simd, window, at - BEFORE, distance.into());
@@ -79,14 +89,16 @@ impl Probes {
     }
 }
 
-/// For each of 64 bytes after the first two, whether it differs from the one before and is the least of the four that
-/// it starts. In prose, these are mostly the spaces. The second byte of a run counts too, since it repeats the first.
+/// For each of 64 bytes after the first, whether it differs from the one before and is the least of the four that
+/// it starts. In prose, these are mostly the spaces. Also returns which bytes lie inside runs.
 #[inline(always)]
-fn low_points<S: Simd>(simd: S, text: &[u8]) -> u64 {
-    let (earlier, previous, own) = (bytes_at(simd, text, 0), bytes_at(simd, text, 1), bytes_at(simd, text, 2));
-    let least_after = bytes_at(simd, text, 3).min(bytes_at(simd, text, 4)).min(bytes_at(simd, text, 5));
-    let is_second = own.simd_ne(earlier) & own.simd_eq(least_after) & own.simd_eq(bytes_at(simd, text, 6));
-    (own.simd_le(least_after) & (own.simd_ne(previous) | is_second)).to_bitmask()
+fn low_points<S: Simd>(simd: S, text: &[u8]) -> (u64, u64) {
+    let (previous, own, fourth) = (bytes_at(simd, text, 0), bytes_at(simd, text, 1), bytes_at(simd, text, 4));
+    let is_least = own.simd_le(bytes_at(simd, text, 2).min(bytes_at(simd, text, 3)).min(fourth)).to_bitmask();
+    let repeats = own.simd_eq(previous).to_bitmask();
+    let in_runs = is_least & repeats & (own.simd_eq(fourth) & own.simd_eq(bytes_at(simd, text, 2))).to_bitmask();
+    // A run repeats itself from its second byte on. The first of the 64 counts too, for the sake of long runs.
+    ((is_least & !repeats) | (in_runs & !(repeats << 1)) | 1, in_runs)
 }
 
 #[inline(always)]
