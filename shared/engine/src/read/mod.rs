@@ -42,6 +42,7 @@ pub use self::identify::{Identified, identify};
 pub use self::json::walk::{elements as json_elements, members as json_members};
 pub(crate) use self::object::{Chunk, ObjectReader};
 pub use self::parquet::NumberedFile;
+pub(crate) use self::simd::write_undoubled;
 pub(crate) use self::source::{SourceReader, open_source};
 pub use self::stored::{StoredSchema, read_table_file, stored_schema};
 pub use self::streamed::{STREAMED_ENDING, pack_records};

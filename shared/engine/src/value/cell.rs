@@ -52,20 +52,12 @@ impl Cell {
     pub fn write_text(self, text: &[u8], doubled_quote: Option<u8>, out: &mut Vec<u8>) {
         let bytes = self.bytes(text);
         match (self.kind, doubled_quote) {
-            (Kind::Quoted, Some(quote)) => write_undoubled(bytes, quote, out),
+            (Kind::Quoted, Some(quote)) => crate::read::write_undoubled(bytes, quote, out),
             (Kind::EscapedString, _) => crate::read::json::write_unescaped(bytes, out),
             (Kind::Object | Kind::Array, _) => write_compact(bytes, out),
             _ => out.extend_from_slice(bytes),
         }
     }
-}
-
-fn write_undoubled(mut bytes: &[u8], quote: u8, out: &mut Vec<u8>) {
-    while let Some(at) = memchr::memchr(quote, bytes) {
-        out.extend_from_slice(&bytes[..=at]);
-        bytes = bytes.get(at + 2..).unwrap_or_default();
-    }
-    out.extend_from_slice(bytes);
 }
 
 fn write_compact(json: &[u8], out: &mut Vec<u8>) {

@@ -3,7 +3,7 @@
 use fearless_simd::{Level, dispatch, mask8x64, prelude::*, u8x64};
 
 use super::record::Syntax;
-use crate::read::simd::block_at;
+use crate::read::simd::{block_at, running_parity};
 
 #[derive(Clone, Copy)]
 pub(super) struct Separators {
@@ -109,12 +109,6 @@ impl Separators {
         self.count += found;
         self.line_breaks += breaks.count_ones() as usize;
     }
-}
-
-/// Bit `n` of the result is the parity of bits `0..=n`.
-#[inline(always)]
-fn running_parity(bits: u64) -> u64 {
-    [1, 2, 4, 8, 16, 32].into_iter().fold(bits, |bits, shift| bits ^ (bits << shift))
 }
 
 /// Shifts a block's bits to the following byte, carrying the last into the next block.

@@ -1,9 +1,9 @@
 //! JSON's tokens. Each function takes the position of a token's first byte and returns the one after its last.
 
-use fearless_simd::{Level, dispatch, mask8x64, prelude::*, u8x64};
+use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
 use crate::Error;
-use crate::read::simd::{block_at, load};
+use crate::read::simd::{append_kept, block_at, load};
 use crate::value::Rules;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -170,9 +170,7 @@ pub(crate) fn write_unescaped(contents: &[u8], out: &mut Vec<u8>) {
             let other = (backslashes & !(quotes >> 1)).trailing_zeros() as usize;
             let length = other.min(contents.len() - at);
             let kept = !backslashes & u64::MAX.unbounded_shr(64 - length as u32);
-            let end = out.len() + kept.count_ones() as usize;
-            out.extend_from_slice(block.compress(mask8x64::from_bitmask(simd, kept)).as_slice());
-            out.truncate(end);
+            append_kept(block, kept, out);
             at += length;
             if other < 64 {
                 while contents.get(at) == Some(&b'\\') {
