@@ -99,8 +99,8 @@ impl Reader<'_> {
                 (Usual::Decimal { mark, precision, scale }, numbers)
             }
             Type::Boolean => (Usual::Truth, Kind::Boolean),
-            Type::Date => (Usual::Date, Kind::String),
-            Type::Timestamp => (Usual::Timestamp, Kind::String),
+            Type::Date => (Usual::Date(None), Kind::String),
+            Type::Timestamp => (Usual::Timestamp(None), Kind::String),
             _ => return None,
         };
         Some(UsualReader::new(usual, last_kind))
@@ -116,6 +116,10 @@ impl Reader<'_> {
         let mut values: Vec<T::Native> = Vec::with_capacity(cells.len());
         let (mut usual, mut bits, mut nulls) = (self.usual(column), [0; BLOCK], Nulls::default());
         for block in cells.chunks(BLOCK) {
+            // Until then, the slow path must see whether the order is only assumed, to say so.
+            if let Some(usual) = usual.as_mut().filter(|_| self.proved || self.rules.read.date_order.is_some()) {
+                usual.settle_order(self.reading_of(column));
+            }
             let first = values.len();
             let mut unread = match &usual {
                 Some(usual) => usual.read(self.text, block, &mut bits),

@@ -1,10 +1,11 @@
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, StringArray};
+use arrow::array::{ArrayData, ArrayRef, AsArray, StringArray};
 use arrow::datatypes::{Date32Type, Float64Type, Int64Type, TimestampMicrosecondType};
 use chrono::{DateTime, FixedOffset, SecondsFormat};
 use inlay_engine::Rules;
 use inlay_engine::cast::parse;
+use inlay_engine::options::{DateOrder, ReadOptions};
 use inlay_engine::schema::{Column, Type};
 
 use crate::{pick, seeds};
@@ -15,6 +16,13 @@ fn infer(text: &str) -> (Type, ArrayRef) {
     let mut column = Column::provisional("v");
     let array = parse(&values, &mut column, &Rules::default()).unwrap().0;
     (column.ty, array.slice(1, 1))
+}
+
+/// The values, and the rows that were rejected.
+fn declared(texts: &[String], before: &str, ty: &Type, rules: &Rules) -> (ArrayData, Vec<usize>) {
+    let values: ArrayRef = Arc::new(StringArray::from_iter_values(texts.iter().map(|text| format!("{before}{text}"))));
+    let (array, bad) = parse(&values, &mut Column::declared("v", ty.clone(), None), rules).unwrap();
+    (array.to_data(), bad.iter().map(|bad| bad.row).collect())
 }
 
 fn significant(number: &str) -> String {
@@ -145,13 +153,31 @@ fn padded_numbers_and_exponents_read_the_same_by_either_path() {
         let texts: Vec<String> = (0..150).map(&mut spell).collect();
         let decimal = Type::Decimal(rng.u8(20..=38), rng.u8(..20));
         for ty in [Type::Double, Type::Float, Type::BigInt, Type::Decimal(5, 2), Type::Decimal(2, 2), decimal] {
-            let read = |before: &str| {
-                let values = StringArray::from_iter_values(texts.iter().map(|text| format!("{before}{text}")));
-                let mut column = Column::declared("v", ty.clone(), None);
-                let (array, bad) = parse(&(Arc::new(values) as ArrayRef), &mut column, &Rules::default()).unwrap();
-                (array.to_data(), bad.iter().map(|bad| bad.row).collect::<Vec<_>>())
-            };
+            let read = |before| declared(&texts, before, &ty, &Rules::default());
             assert_eq!(read(""), read("\t"), "{ty} of {texts:?}");
+        }
+    }
+}
+
+#[test]
+fn other_spellings_of_times_read_the_same_by_either_path() {
+    const DATES: [&str; 6] = ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%m/%d/%Y", "%d-%m-%Y", "%d/%m-%Y"];
+    const TIMES: [&str; 9] =
+        ["", " %H:%M", "T%TZ", " %T UTC", " %T%.3f+0000", " %T%.6f0", "T%T%.9f+00:00", " %T%.6f1", "T%T+01:00"];
+    for mut rng in seeds(300) {
+        let pattern = [pick(&mut rng, &DATES), pick(&mut rng, &TIMES)].concat();
+        let mut spell = |row: usize| {
+            let time = DateTime::from_timestamp_micros(rng.i64(0..4_000_000_000_000_000));
+            let mut text = time.unwrap().format(&pattern).to_string().into_bytes();
+            let at = rng.usize(..text.len());
+            text[at] = if row % 4 == 3 { pick(&mut rng, b"01239 .-+:/Z") } else { text[at] };
+            String::from_utf8(text).unwrap()
+        };
+        let texts: Vec<String> = (0..200).map(&mut spell).collect();
+        let date_order = pick(&mut rng, &[None, Some(DateOrder::Dmy), Some(DateOrder::Mdy)]);
+        let rules = Rules::new(ReadOptions { date_order, ..Default::default() }, Default::default());
+        for ty in [Type::Date, Type::Timestamp] {
+            assert_eq!(declared(&texts, "", &ty, &rules), declared(&texts, "\t", &ty, &rules), "{ty} of {texts:?}");
         }
     }
 }

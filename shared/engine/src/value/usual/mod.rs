@@ -9,8 +9,12 @@ use fearless_simd::{Level, dispatch, prelude::*};
 
 use self::lanes::{Flags, LANES, Lanes, lanes};
 use super::cell::{Cell, Kind};
+use crate::schema::Reading;
 
 pub(super) const BLOCK: usize = 64;
+
+/// Whether the day or the month comes first in a date that ends with its year, if such dates may be read here.
+type Order = Option<Reading>;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Usual {
@@ -19,8 +23,8 @@ pub(super) enum Usual {
     Float { mark: u8 },
     Decimal { mark: u8, precision: u8, scale: u8 },
     Truth,
-    Date,
-    Timestamp,
+    Date(Order),
+    Timestamp(Order),
 }
 
 /// For each cell of a block, eight bytes from in or near it.
@@ -30,13 +34,21 @@ pub(super) struct UsualReader {
     usual: Usual,
     /// No cell of a later kind has this spelling.
     last_kind: Kind,
-    /// Whether cells have padding or exponents to take off first. Unknown until many have gone unread.
+    /// Whether cells stray from it in the ways that `loose` undoes. Unknown until many have gone unread.
     is_loose: Option<bool>,
 }
 
 impl UsualReader {
     pub fn new(usual: Usual, last_kind: Kind) -> Self {
         Self { usual, last_kind, is_loose: None }
+    }
+
+    pub fn settle_order(&mut self, reading: Order) {
+        if let Usual::Date(order @ None) | Usual::Timestamp(order @ None) = &mut self.usual
+            && reading.is_some()
+        {
+            (*order, self.is_loose) = (reading, None);
+        }
     }
 
     /// Gives each cell's value as the bits of an integer or a float. Returns one bit for each cell that it couldn't
@@ -46,8 +58,7 @@ impl UsualReader {
         if self.is_loose != Some(true) {
             return read(block, None);
         }
-        let has_exponents = matches!(self.usual, Usual::Double { mark: b'.' } | Usual::Float { mark: b'.' });
-        let (cores, exponents) = loose::cores(text, block, has_exponents);
+        let (cores, exponents) = loose::cores(text, block, self.usual);
         read(&cores[..block.len()], Some(&exponents))
     }
 
@@ -64,6 +75,7 @@ impl UsualReader {
 }
 
 impl Usual {
+    /// Only loose cells come with `exponents`.
     #[inline(always)]
     fn read<S: Simd>(
         self,
@@ -122,15 +134,22 @@ impl Usual {
                 each_number!(|length, head, tail| number::decimal(length, head, tail, mark, (precision, scale)))
             }
             (Usual::Truth, _) => each_group!(|length, last| truth(length, last)),
-            (Usual::Date, _) => {
+            (Usual::Date(order), _) => {
                 let head = after_start(text, block, 0);
-                each_group!(|length, head, last| time::date(length, head, last))
+                each_group!(|length, head, last| {
+                    let date = if exponents.is_some() { loose::as_iso([head, last], order) } else { [head, last] };
+                    time::date(length, date)
+                })
             }
-            (Usual::Timestamp, _) => {
+            (Usual::Timestamp(order), _) => {
                 let (head, day) = (after_start(text, block, 0), after_start(text, block, 3));
                 let (clock, fraction) = (after_start(text, block, 11), after_start(text, block, 19));
                 each_group!(|length, head, day, clock, fraction, last| {
-                    time::timestamp(length, [head, day, clock, fraction], last)
+                    let (mut date, mut length, mut clock) = ([head, (day << 8) | ((head >> 16) & 0xff)], length, clock);
+                    if exponents.is_some() {
+                        (date, (length, clock)) = (loose::as_iso(date, order), loose::with_seconds(length, clock));
+                    }
+                    time::timestamp(length, date, [day, clock, fraction], last)
                 })
             }
         }

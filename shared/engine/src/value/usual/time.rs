@@ -19,13 +19,13 @@ fn pairs<S: Simd>(text: Lanes<S>, pattern: &[u8; 8]) -> (Lanes<S>, Flags<S>) {
 }
 
 #[inline(always)]
-fn byte<S: Simd>(word: Lanes<S>, index: u32) -> Lanes<S> {
+pub(super) fn byte<S: Simd>(word: Lanes<S>, index: u32) -> Lanes<S> {
     (word >> (8 * index)) & 0xff
 }
 
 /// Days since 1970, from the eight bytes that start the date and the eight that end it.
 #[inline(always)]
-fn days<S: Simd>(head: Lanes<S>, tail: Lanes<S>) -> (Lanes<S>, Flags<S>) {
+fn days<S: Simd>([head, tail]: [Lanes<S>; 2]) -> (Lanes<S>, Flags<S>) {
     let ((head, has_month), (tail, has_day)) = (pairs(head, b"9999-19-"), pairs(tail, b"??????39"));
     let (year, month, day) = (times(byte(head, 0), 100) + byte(head, 2), byte(head, 5), byte(tail, 6) - 1);
     let is_early = month.simd_lt(3);
@@ -41,19 +41,20 @@ fn days<S: Simd>(head: Lanes<S>, tail: Lanes<S>) -> (Lanes<S>, Flags<S>) {
 }
 
 #[inline(always)]
-pub(super) fn date<S: Simd>(length: Lanes<S>, head: Lanes<S>, last: Lanes<S>) -> (Lanes<S>, Flags<S>) {
-    let (days, is_date) = days(head, last);
+pub(super) fn date<S: Simd>(length: Lanes<S>, date: [Lanes<S>; 2]) -> (Lanes<S>, Flags<S>) {
+    let (days, is_date) = days(date);
     (days, is_date & length.simd_eq(10))
 }
 
-/// Microseconds since 1970, in UTC, from the words at bytes 0, 3, 11 and 19 and the last.
+/// Microseconds since 1970, in UTC, from the date and the words at bytes 3, 11 and 19 and the last.
 #[inline(always)]
 pub(super) fn timestamp<S: Simd>(
     length: Lanes<S>,
-    [head, day, clock, fraction]: [Lanes<S>; 4],
+    date: [Lanes<S>; 2],
+    [day, clock, fraction]: [Lanes<S>; 3],
     last: Lanes<S>,
 ) -> (Lanes<S>, Flags<S>) {
-    let (days, is_date) = days(head, day << 8);
+    let (days, is_date) = days(date);
     let is_parted = byte(day, 7).simd_eq(u64::from(b'T')) | byte(day, 7).simd_eq(u64::from(b' '));
     let (clock, is_clock) = pairs(clock, b"29:59:59");
     let seconds = times(byte(clock, 0), 3600) + times(byte(clock, 3), 60) + byte(clock, 6);
