@@ -75,6 +75,8 @@ CASES = [
     Case("wide", "shapes", "wide.csv"),
     Case("sparse", "shapes", "sparse.jsonl", late=True),
     Case("late_type", "shapes", "late.csv", late=True),
+    *(Case(name, "shapes", f"{name}.csv") for name in ["exponents", "mostly_empty", "day_first", "in_turn"]),
+    Case("escapes", "shapes", "escapes.jsonl"),
     Case("map_filter", "steps", "lineitem.csv", work="map_filter"),
     Case("unbox", "steps", "boxed.jsonl", work="unbox"),
     Case("join", "steps", "flights.csv", work="join", null="NA", lookup="planes.csv"),

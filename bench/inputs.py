@@ -8,6 +8,7 @@ import sysconfig
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -26,9 +27,9 @@ class Inputs:
             print(f"making {path}", file=sys.stderr)
             path.parent.mkdir(parents=True, exist_ok=True)
             # An interrupted run must not leave a short file for the next one to trust.
-            partial = path.with_name(f"{name}.part")
-            self._maker(name)(partial)
-            partial.rename(path)
+            unfinished = path.with_name(f"{name}.part")
+            self._maker(name)(unfinished)
+            unfinished.rename(path)
         return path
 
     def _maker(self, name: str) -> Callable[[Path], object]:
@@ -47,6 +48,8 @@ class Inputs:
             "late.csv": lambda out: _with_late_text(out, self.get("orders.csv")),
             "wide.csv": lambda out: synthetic.wide(out, rows(20_000)),
             "sparse.jsonl": lambda out: synthetic.sparse_events(out, rows(150_000)),
+            "escapes.jsonl": lambda out: synthetic.escaped_messages(out, rows(250_000)),
+            **{f"{name}.csv": partial(synthetic.table, name, rows(500_000)) for name in synthetic.TABLES},
             "lineitem_large.csv": lambda out: _tpch(out, "lineitem", 2.6 * self.scale),
             "lineitem_small.csv": lambda out: _tpch(out, "lineitem", 0.025 * self.scale),
             "lineitem.csv.gz": lambda out: _gzip(out, self.get("lineitem.csv")),

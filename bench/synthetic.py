@@ -32,6 +32,24 @@ CREATE MACRO page(i) AS
 CREATE MACRO sparse(x) AS json_merge_patch('{}', to_json(x));
 """
 
+# The columns of CSV files that stray from the usual spellings and shapes.
+TABLES = {
+    "exponents": [f"printf('%.6e', normal(i, {n}) * 1e{n - 8})" for n in range(16)],
+    "mostly_empty": [
+        f"sometimes(i, {n}, 0.15, {value.format(n + 100)})"
+        for n, value in enumerate(["zipf(i, {}, 1000)", "money(i, {})", "pick(i, {}, 'yes no maybe')"] * 30)
+    ],
+    "day_first": [
+        *(
+            f"strftime(moment(i) + to_days(zipf(i, {n}, 900)), '%d.%m.%Y{time}')"
+            for n, time in enumerate(["", " %X"] * 3)
+        ),
+        "money(i, 10)",
+        "city(i)",
+    ],
+    "in_turn": ["md5((i % 20000)::VARCHAR)", "iso(i)", "page(i % 9000)", "money(i, 10)", "os(i)"],
+}
+
 ACCESS_LINE = """concat_ws(' ',
     ip(i // 4), '-', coalesce(sometimes(i, 11, 0.05, 'user' || zipf(i, 12, 5000)), '-'),
     strftime(moment(i), '[%d/%b/%Y:%H:%M:%S +0000]'), '"' || pick(i, 13, 'GET GET GET POST HEAD PUT'), page(i)[25:],
@@ -149,8 +167,7 @@ def wide(out: Path, rows: int) -> None:
         "pick(i, {}, 'yes no maybe unsure')",
         "sometimes(i, {0}, 0.3, zipf(i, {0} + 1, 9))",
     ]
-    columns = ", ".join(f"{kinds[n % 4].format(n)} AS c{n}" for n in range(1000))
-    _connect().execute(f"COPY (SELECT {columns} FROM range({rows}) AS t(i)) TO ? (FORMAT csv)", [str(out)])
+    _csv(out, rows, [kinds[n % 4].format(n) for n in range(1000)])
 
 
 def sparse_events(out: Path, rows: int) -> None:
@@ -164,6 +181,26 @@ def sparse_events(out: Path, rows: int) -> None:
                 values = [random.randrange(10_000), random.randrange(10_000) / 8 + 0.125, f"v{random.randrange(500)}"]
                 record.setdefault(f"group_{names[field % 20]}", {})[f"field_{names[field // 20]}"] = values[field % 3]
             file.write(json.dumps({"id": row, **record}, separators=(",", ":")) + "\n")
+
+
+def escaped_messages(out: Path, rows: int) -> None:
+    """Cyrillic text, which Python's `json` spells in escapes."""
+    random = Random(1)
+    words = ["".join(chr(random.randrange(0x430, 0x450)) for _ in range(random.randrange(2, 9))) for _ in range(5000)]
+    with out.open("w") as file:
+        for row in range(rows):
+            file.write(
+                json.dumps({"id": row, "text": " ".join(random.choices(words, k=random.randrange(4, 20)))}) + "\n"
+            )
+
+
+def table(name: str, rows: int, out: Path) -> None:
+    _csv(out, rows, TABLES[name])
+
+
+def _csv(out: Path, rows: int, values: list[str]) -> None:
+    columns = ", ".join(f"{value} AS c{n}" for n, value in enumerate(values))
+    _connect().execute(f"COPY (SELECT {columns} FROM range({rows}) AS t(i)) TO ? (FORMAT csv)", [str(out)])
 
 
 def _lines(out: Path, rows: int, record: str) -> None:
