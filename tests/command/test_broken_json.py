@@ -11,8 +11,12 @@ BROKEN = [
     '{"id":2},"b":2}',
     '{"id":2}}',
     '{"id":90},{"id":91}],"z":1}',
+    '{"id":2,"m":"ends with "}" here","o":{"id":90},"z":5}',
 ]
 SEVERAL_LINES = [
+    "[1234] worker up",
+    '{\n  "id": 2,\n  "u": {"a":1}},\n  "z": 5\n}',
+    '{"id":2,"it":[\n{"id":98},\n{"id":99}',
     '{"id":2,"note":"call me\n42\n{}\nthanks"}',
     '{"id":2,"a":[\n{"id":90},\n{"id":91}\n],oops}',
     json.dumps({"id": 2, "a": [{"id": 90}, {"id": 91, "x": float("nan")}, {"id": 92}]}, indent=0),
@@ -48,8 +52,9 @@ def test_lines_between_a_cut_record_and_a_later_tail_are_records(lake):
     assert lake.values("id") == [1, 3, 4, 5]
 
 
-def test_the_tail_of_a_record_in_an_array_is_no_row(lake):
-    lake.put("a.json", '[\n{"id":1},\n"Bob","age":3},\n{"id":3}\n]')
+@pytest.mark.parametrize("rest", ['"Bob","age":3},\n{"id":3}', '{"id":99}],"z":2},\n{"id":3}', '{"id":3},\n{"id":NaN}'])
+def test_a_broken_line_of_an_array_is_no_row(lake, rest):
+    lake.put("a.json", f'[\n{{"id":1}},\n{rest}\n]')
     assert lake.run(status=3)["rows_out"] == 2
     assert lake.values("id") == [1, 3]
 

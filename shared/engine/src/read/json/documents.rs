@@ -1,6 +1,6 @@
 //! Finds the JSON objects in one record of a stream, so that a broken one can't run into the next record.
 
-use super::fragments::Fragments;
+use super::fragments::{Fragments, Gap};
 use super::scan::{Stop, skip_space};
 use super::tree::Tree;
 use super::walk;
@@ -10,7 +10,7 @@ use crate::value::Rules;
 pub fn documents<'a>(text: &'a [u8], rules: &Rules) -> Vec<(&'a [u8], Option<&'static str>)> {
     let checked = |value: &'a [u8]| (value, (!value.starts_with(b"{")).then_some("not a JSON object"));
     let (mut tree, mut found, mut start) = (Tree::new(text, rules), Vec::new(), skip_space(text, 0));
-    let mut fragments = Fragments::new(true, true, rules);
+    let mut fragments = Fragments::new(Gap { has_comma: false, ends_line: true }, true, rules);
     while start < text.len() {
         let scanned = if matches!(text[start], b'{' | b'[') { tree.skip(start) } else { Err(Stop::Malformed) };
         let scanned = scanned.and_then(|end| fragments.check_whole(&mut tree, end).map(|()| end));

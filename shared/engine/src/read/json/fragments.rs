@@ -10,9 +10,25 @@ use crate::value::Rules;
 const LONGEST_DOUBT: usize = 64 << 10;
 const MOST_DOUBTED_BRACES: isize = 16;
 
+/// What follows a text's first record, and so probably the others.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Gap {
+    pub has_comma: bool,
+    /// If records end their lines, a `}{` in a broken one lies inside it.
+    pub ends_line: bool,
+}
+
+impl Gap {
+    pub fn at(text: &[u8], end: usize) -> Self {
+        let mark = skip_blanks(text, end);
+        let has_comma = text.get(mark) == Some(&b',');
+        let next = skip_blanks(text, mark + usize::from(has_comma));
+        Self { has_comma, ends_line: matches!(text.get(next), Some(b'\r' | b'\n')) }
+    }
+}
+
 pub(super) struct Fragments {
-    /// Records end their lines, so a `}{` in a broken one lies inside it.
-    has_own_lines: bool,
+    gap: Gap,
     is_last: bool,
     longest_doubt: usize,
     /// The values before this have been followed, and are records.
@@ -20,40 +36,42 @@ pub(super) struct Fragments {
 }
 
 impl Fragments {
-    pub fn new(has_own_lines: bool, is_last: bool, rules: &Rules) -> Self {
+    pub fn new(gap: Gap, is_last: bool, rules: &Rules) -> Self {
         let longest_doubt = LONGEST_DOUBT.min(rules.limits.record_size.as_u64() as usize / 4);
-        Self { has_own_lines, is_last, longest_doubt, trusted_until: 0 }
+        Self { gap, is_last, longest_doubt, trusted_until: 0 }
     }
 
-    /// Fails if the rest of the line shows that an outermost value lay in a record whose start is lost.
+    /// Fails if what follows shows that an outermost value was only a part: of a record that closed too soon, or of
+    /// one whose start is lost.
     #[inline]
     pub fn check_whole(&mut self, tree: &mut Tree, end: usize) -> Scanned<()> {
         let (text, mut at) = (tree.text, end);
-        loop {
-            let mark = skip_blanks(text, at);
-            let next = match text.get(mark) {
+        if matches!(text.get(end), None | Some(b'\n' | b'\r' | b'{')) || end < self.trusted_until {
+            return Ok(());
+        }
+        self.check_element(text, end, false)?;
+        while at - end <= self.longest_doubt {
+            at = match text.get(at) {
                 Some(b'}' | b']') => return Err(Stop::Malformed),
-                Some(b',') => skip_blanks(text, mark + 1),
-                None if at > end && !self.is_last => return Err(Stop::Incomplete),
-                _ => break,
-            };
-            at = match text.get(next) {
-                Some(b'"') => return Err(Stop::Malformed),
-                Some(b'{') if at < self.trusted_until || at - end > self.longest_doubt => break,
-                Some(b'{') if let Some(end) = self.end_of_object(tree, next)? => end,
-                None if !self.is_last => return Err(Stop::Incomplete),
-                _ => break,
+                Some(b'{' | b'[') if text[end..at].trim_ascii().is_empty() => break,
+                Some(b'{' | b'[') if let Some(end) = self.end_of_value(tree, at)? => end,
+                Some(b'{' | b'[' | b'\n' | b'\r') => break,
+                Some(_) => at + 1,
+                None if self.is_last => break,
+                None => return Err(Stop::Incomplete),
             };
         }
-        self.trusted_until = self.trusted_until.max(at);
+        self.trusted_until = at;
         Ok(())
     }
 
-    /// Fails if a key follows what seemed to be an array's element.
+    /// Fails if a key follows what seemed to be an array's element, or if `may_close` its array, the end of that.
     #[inline]
-    pub fn check_element(&self, text: &[u8], end: usize) -> Scanned<()> {
+    pub fn check_element(&self, text: &[u8], end: usize, may_close: bool) -> Scanned<()> {
         let is_key_next = || {
-            let (b',', comma) = scan::next_token(text, end)? else { return Ok(false) };
+            let (mark, at) = scan::next_token(text, end)?;
+            let next = if mark == b']' && may_close { scan::next_token(text, at + 1)? } else { (mark, at) };
+            let (b',', comma) = next else { return Ok(false) };
             let (b'"', key) = scan::next_token(text, comma + 1)? else { return Ok(false) };
             Ok(scan::next_token(text, scan::string(text, key)?.0)?.0 == b':')
         };
@@ -81,13 +99,16 @@ impl Fragments {
             let indent = skip_blanks(text, line) - line;
             match text.get(line + indent) {
                 Some(b'{') => indent <= lead || !needs_brace && indent < 2,
-                Some(b']') => !is_top && indent < lead,
+                Some(b']') => {
+                    !is_top && (indent < lead || self.is_last && skip_space(text, line + indent + 1) == text.len())
+                }
                 Some(b'}' | b'\r' | b'\n') | None => false,
                 Some(_) => indent <= lead && !needs_brace,
             }
         };
         // Braces in strings count too, since a broken record's quotes can't be trusted.
         let (mut after, mut open, mut doubted, mut has_more) = (start, 0, None, false);
+        let mut is_listed = false;
         while let Some(found) = memchr::memchr3(b'\n', b'{', b'}', &text[after..]) {
             after += found + 1;
             let (mark, next) = (text[after - 1], skip_blanks(text, after));
@@ -101,7 +122,7 @@ impl Fragments {
             doubted.take_if(|_| open <= 0);
             let may_start = match mark {
                 b'\n' => starts_record(after),
-                b'}' => is_top && !self.has_own_lines && text[next..].starts_with(b"{\""),
+                b'}' => is_top && !self.gap.ends_line && text[next..].starts_with(b"{\""),
                 _ => false,
             };
             // The brace of a document around the records would seem to close this one.
@@ -109,10 +130,14 @@ impl Fragments {
                 return Ok(Some(after));
             } else if may_start {
                 let (first, _) = *doubted.get_or_insert((after, open));
-                let Some(end) = self.end_of_object(tree, next)? else { continue };
-                // Inside a record, a comma would part two objects on their own lines.
-                let following = skip_space(text, end);
-                if text.get(following) == Some(&b'{') && text[end..following].contains(&b'\n') {
+                let end = if text[next] == b'{' { self.end_of_value(tree, next)? } else { None };
+                let Some(end) = end else { continue };
+                // Commas part the objects inside a record, and usually not the records.
+                let (following, was_listed) = (skip_space(text, end), is_listed);
+                is_listed = text.get(following) == Some(&b',') && !self.gap.has_comma && is_top;
+                if is_listed || was_listed {
+                    doubted = None;
+                } else if text.get(following) == Some(&b'{') && text[end..following].contains(&b'\n') {
                     return Ok(Some(first));
                 }
                 (after, open) = (end - 1, open + 1);
@@ -121,22 +146,22 @@ impl Fragments {
         match doubted {
             _ if !self.is_last => Ok(None),
             // The rest of the text must not pass for one reject.
-            None if has_more && !self.has_own_lines && text.len() - start > self.longest_doubt => Err(Stop::Malformed),
+            None if has_more && !self.gap.ends_line && text.len() - start > self.longest_doubt => Err(Stop::Malformed),
             _ => Ok(doubted.map(|(first, _)| first)),
         }
     }
 
-    fn end_of_object(&self, tree: &mut Tree, start: usize) -> Scanned<Option<usize>> {
-        match (tree.text[start] == b'{').then(|| tree.skip(start)) {
-            Some(Err(Stop::Incomplete)) if !self.is_last => Err(Stop::Incomplete),
-            scanned => Ok(scanned.and_then(Result::ok)),
+    fn end_of_value(&self, tree: &mut Tree, start: usize) -> Scanned<Option<usize>> {
+        match tree.skip(start) {
+            Err(Stop::Incomplete) if !self.is_last => Err(Stop::Incomplete),
+            scanned => Ok(scanned.ok()),
         }
     }
 }
 
 /// Passes white space within a line.
 #[inline(always)]
-pub(super) fn skip_blanks(text: &[u8], at: usize) -> usize {
+fn skip_blanks(text: &[u8], at: usize) -> usize {
     at + text[at..].iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count()
 }
 

@@ -46,10 +46,10 @@ pub(super) struct Framer<'a, 's> {
 }
 
 impl<'a, 's> Framer<'a, 's> {
-    pub fn new(&JsonDecoder { ref steps, has_own_lines, .. }: &'s JsonDecoder, input: Unsplit<'a>) -> Self {
+    pub fn new(&JsonDecoder { ref steps, gap, .. }: &'s JsonDecoder, input: Unsplit<'a>) -> Self {
         let records =
             JsonRecords { tree: Tree::new(input.text, &input.context.rules), spans: Vec::new(), is_stale: false };
-        let fragments = Fragments::new(has_own_lines, input.is_last, &input.context.rules);
+        let fragments = Fragments::new(gap, input.is_last, &input.context.rules);
         Self { steps, fragments, input, split: Split { position: input.position, ..Split::default() }, records }
     }
 
@@ -142,17 +142,19 @@ impl<'a, 's> Framer<'a, 's> {
     fn record(&mut self, start: usize) -> Scanned {
         let (text, is_last) = (self.input.text, self.input.is_last);
         let (depth, tree) = (self.split.position.depth, &mut self.records.tree);
+        let is_in_object = self.steps[..depth].iter().any(|step| *step != Step::Each);
         let is_element = depth.checked_sub(1).is_some_and(|index| self.steps[index] == Step::Each);
         let scanned = tree.record(start, self.records.spans.len() as u32).and_then(|end| {
             match depth {
                 0 => self.fragments.check_whole(tree, end)?,
-                _ if is_element => self.fragments.check_element(text, end)?,
+                _ if is_element => self.fragments.check_element(text, end, !is_in_object)?,
                 _ => {}
             }
-            // Without this, the start of a line of prose would pass for a number or a string.
+            // Without this, the start of a line of prose would pass for a number, a string or an array.
             let followers: &[u8] = if depth == 0 { b"\r\n" } else { b"\r\n,]}" };
             match text[end..].iter().find(|byte| !matches!(byte, b' ' | b'\t')) {
-                _ if matches!(text[start], b'{' | b'[') => Ok(end),
+                _ if text[start] == b'{' => Ok(end),
+                Some(b'[' | b'{' | b',') if text[start] == b'[' => Ok(end),
                 None if !is_last => Err(Stop::Incomplete),
                 Some(next) if !followers.contains(next) => Err(Stop::Malformed),
                 _ => Ok(end),
@@ -169,7 +171,6 @@ impl<'a, 's> Framer<'a, 's> {
         if stop == Stop::TooDeep || (stop == Stop::Incomplete && !is_last) {
             return Err(stop);
         }
-        let is_in_object = self.steps[..depth].iter().any(|step| *step != Step::Each);
         let next = match self.fragments.next_record(&mut self.records.tree, start, (depth == 0, is_in_object))? {
             Some(next) => next,
             None if !is_last => return Err(Stop::Incomplete),

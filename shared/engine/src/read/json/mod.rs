@@ -20,6 +20,7 @@ use arrow::array::ArrayRef;
 
 use self::build::Members;
 pub(super) use self::documents::documents;
+use self::fragments::Gap;
 pub(crate) use self::frame::parse_records_path;
 use self::frame::{Framer, Step};
 pub(super) use self::rewritten::{Rewrite, RewritingDecoder, Rewritten, RowWriter, is_json_object};
@@ -39,8 +40,7 @@ pub(super) struct JsonDecoder {
     boundary: Vec<u8>,
     /// Where in the document such a gap lies.
     between_records: Position,
-    /// The first record ends its line.
-    has_own_lines: bool,
+    gap: Gap,
 }
 
 impl JsonDecoder {
@@ -53,7 +53,7 @@ impl JsonDecoder {
             _ => Vec::new(),
         };
         let mut decoder =
-            Self { steps, boundary: b"\n".to_vec(), between_records: Position::default(), has_own_lines: false };
+            Self { steps, boundary: b"\n".to_vec(), between_records: Position::default(), gap: Gap::default() };
         let context = Context { rules: rules.clone(), constants: Vec::new(), is_transcoded: false };
         let input = Unsplit {
             text: head,
@@ -73,9 +73,7 @@ impl JsonDecoder {
             }
             decoder.between_records = split.position;
         }
-        let after_first = records.spans.first().map_or(&[][..], |first| &head[first.end as usize..]);
-        let mut marks = after_first.iter().filter(|byte| !b" \t,".contains(byte));
-        decoder.has_own_lines = matches!(marks.next(), Some(b'\r' | b'\n'));
+        decoder.gap = records.spans.first().map_or(decoder.gap, |first| Gap::at(head, first.end as usize));
         Ok(decoder)
     }
 }
