@@ -18,6 +18,7 @@ const BLOCK: usize = 64;
 pub(super) struct Dictionary<T> {
     pub entries: Vec<T>,
     pub indices: Vec<u32>,
+    total: usize,
     most_entries: usize,
     /// The values are known to come round again, however few repeats the first of them show.
     recur: bool,
@@ -28,6 +29,7 @@ impl<T> Dictionary<T> {
         Self {
             entries: Vec::new(),
             indices: Vec::with_capacity(total),
+            total,
             most_entries: most_entries.min(total * 2 / 3),
             recur: false,
         }
@@ -43,7 +45,7 @@ impl<T> Dictionary<T> {
     }
 
     fn recurs(&mut self, estimate_distinct: impl Fn() -> usize) -> bool {
-        self.recur = self.recur || estimate_distinct() <= (self.most_entries / 2).min(MOST_HASHED);
+        self.recur = self.recur || estimate_distinct() <= (self.total / 3).min(MOST_HASHED);
         self.recur
     }
 
