@@ -147,6 +147,13 @@ def test_a_time_pattern_in_sparks_spelling_is_refused(project, step):
     assert "takes a pattern such as '%Y-%m-%d" in done.stderr
 
 
+def test_a_fraction_is_not_read_as_a_count_of_nanoseconds(project):
+    step = "- derive: {{t: \"cast(to_timestamp(v, '%d %T{} %Y %m') as string)\"}}"
+    project.job(step.format(".%f"))
+    assert "write `%.f`" in project.command("check", "jobs.yaml").stderr
+    assert project.load("v,n\n09 10:11:12.5 2024 03,1\n", step.format("%.f"))[0]["t"] == "2024-03-09T10:11:12.500Z"
+
+
 def test_sparks_if(project):
     rows = project.load("n\n1\n2\n", "- derive: {n: \"if(n > 1, 'many', 'one')\"}")
     assert rows == [{"n": "one"}, {"n": "many"}]

@@ -8,7 +8,7 @@ use arrow::datatypes::Schema as ArrowSchema;
 
 use super::{Decoder, Position, Split, Unsplit, simd};
 use crate::schema::{Schema, count_leaves, fields_of};
-use crate::value::{Misfit, Reader, Rules};
+use crate::value::{Evidence, Misfit, Reader, Rules};
 use crate::{Error, Result};
 
 /// What stays the same through one object.
@@ -34,6 +34,7 @@ pub(super) struct Decoded {
     pub schema: Option<Schema>,
     pub notices: Vec<String>,
     pub written: Vec<crate::Written>,
+    pub evidence: Evidence,
     pub line_break: u8,
     pub lines: usize,
 }
@@ -59,6 +60,7 @@ pub(super) fn decode(
     }
     let used = &text[..split.consumed];
     let mut misfits = unreadable_records(used, records.spans(), context.is_transcoded);
+    let mut evidence = Evidence::default();
     // A rejected record must leave no trace in the schema, so the others are read again without it.
     let (schema, arrays, notices, written) = loop {
         if !misfits.is_empty() {
@@ -76,6 +78,7 @@ pub(super) fn decode(
         let mut reader = Reader::new(text, &context.rules);
         let arrays = records.columns(&mut reader, &mut schema, &context.constants)?;
         misfits = reader.misfits;
+        evidence.add(reader.evidence);
         if misfits.is_empty() {
             break (schema, arrays, reader.notices, reader.written);
         }
@@ -95,6 +98,7 @@ pub(super) fn decode(
         schema: Some(schema).filter(|schema| schema != known),
         notices,
         written,
+        evidence,
         line_break,
         lines,
     })

@@ -22,7 +22,7 @@ use crate::convert::{Habits, Reject, Source};
 use crate::options::Format;
 use crate::pool::{Pool, Task};
 use crate::schema::{Column, Schema, count_leaves};
-use crate::value::Rules;
+use crate::value::{Evidence, Rules};
 use crate::{Error, Result};
 
 /// What a format is recognised from, unless its lines are long.
@@ -110,6 +110,7 @@ pub(crate) struct ObjectReader {
     /// Reading stops between records, at an offset in this range.
     stop: Range<u64>,
     has_started: bool,
+    evidence: Evidence,
     pub notices: Vec<String>,
 }
 
@@ -175,6 +176,7 @@ impl ObjectReader {
             position: Position::default(),
             line,
             has_started: false,
+            evidence: Evidence::default(),
             notices,
         })
     }
@@ -204,11 +206,12 @@ impl ObjectReader {
 
     /// The next rows, after growing `schema` to hold them.
     pub fn next(&mut self, pool: &Pool, schema: &mut Arc<Schema>) -> Result<Option<Chunk>> {
-        if self.bookmark().is_some() {
-            return Ok(None);
-        }
-        let Some((text, is_last, decoded)) = self.decode_next(pool, schema)? else { return Ok(None) };
-        let Decoded { split, batch, spans, schema: grown, notices, written, line_break, lines } = decoded;
+        let next = if self.bookmark().is_some() { None } else { self.decode_next(pool, schema)? };
+        let Some((text, is_last, decoded)) = next else {
+            return std::mem::take(&mut self.evidence).judge(&mut self.notices).map(|()| None);
+        };
+        let Decoded { split, batch, spans, schema: grown, notices, written, evidence, line_break, lines } = decoded;
+        self.evidence.add(evidence);
         if let Some(grown) = grown {
             *schema = Arc::new(grown);
         }

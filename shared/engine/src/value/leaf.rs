@@ -5,10 +5,11 @@ use arrow::array::ArrayRef;
 use super::Rules;
 use super::cell::{Cell, Kind};
 use super::spelled_number::Number;
+use super::spelled_time::Moment;
 use super::token::Token;
-use super::widen::{Contradiction, family_of, widen};
+use super::widen::{family_of, widen};
+use crate::Result;
 use crate::schema::{Column, Family, Reading, Rule, Type, push_segment};
-use crate::{Error, Result};
 
 const MIXED_ADVICE: &str = "look for extra header or total rows, or declare its type in `columns`";
 
@@ -41,6 +42,7 @@ pub(crate) struct Reader<'a> {
     pub misfits: Vec<Misfit>,
     pub notices: Vec<String>,
     pub written: Vec<super::Written>,
+    pub evidence: super::Evidence,
     pub(super) path: String,
     root_length: usize,
     pub(super) last_format: Option<super::time_format::TimeFormat>,
@@ -60,6 +62,7 @@ impl<'a> Reader<'a> {
             misfits,
             notices,
             written: Vec::new(),
+            evidence: Default::default(),
             path,
             root_length: 0,
             last_format: None,
@@ -114,6 +117,13 @@ impl<'a> Reader<'a> {
             Rule::Settled => {
                 format!("not a valid {ty}, and the table has settled; `inlay retype LAKE TABLE {path} TYPE` widens it")
             }
+            _ if self
+                .meaning(cell)
+                .and_then(|text| Moment::parse(&text))
+                .is_some_and(|time| time.finer_than_micros) =>
+            {
+                format!("not a valid {ty}, which keeps no digits past the microseconds; `string` does")
+            }
             _ => format!(
                 "not a valid {ty}{}",
                 column.format.as_ref().map_or(String::new(), |f| format!(" in format {f}"))
@@ -165,6 +175,9 @@ impl<'a> Reader<'a> {
                 Ok(array) => {
                     self.keep_written(column, &array, cells)?;
                     self.note_reading(column, cells);
+                    if column.rule != Rule::Inferred {
+                        self.weigh(column, cells);
+                    }
                     return Ok(array);
                 }
                 Err(misfit) => {
@@ -194,13 +207,8 @@ impl<'a> Reader<'a> {
     }
 
     fn find_reading(&self, column: &Column, cells: &[Cell]) -> Option<Reading> {
-        let may_prove = |cell: &Cell| match (family_of(&column.ty), cell.bytes(self.text)) {
-            (None, _) | (Some(Family::Date | Family::Timestamp), [_, _, _, _, b'-', ..]) => false,
-            (Some(Family::Number), bytes) => bytes.iter().any(|byte| matches!(byte, b'.' | b',')),
-            _ => true,
-        };
-        family_of(&column.ty)?;
-        cells.iter().copied().filter(may_prove).find_map(|cell| self.proven_reading(column, cell))
+        let family = family_of(&column.ty)?;
+        cells.iter().filter(|&&cell| self.may_prove(family, cell)).find_map(|&cell| self.proven_reading(column, cell))
     }
 
     /// The fast path reads `2.5` without recording that it proves a decimal point.
@@ -239,10 +247,7 @@ impl<'a> Reader<'a> {
             self.fall_back_to_text(column, &was.0, None);
             return Ok(());
         }
-        widen(column, token, self.rules).map_err(|Contradiction(family)| {
-            let (path, advice) = (&self.path, family.advice());
-            Error::BadObject(format!("column `{path}` contradicts the reading that earlier objects settled; {advice}"))
-        })?;
+        widen(column, token, self.rules).map_err(|contradiction| contradiction.into_error(&self.path))?;
         if column.ty == Type::Double && was.0 != Type::Double && self.is_identifier(cell) {
             column.ty = Type::BigInt;
             if self.scalar(column, cell).is_none() {

@@ -6,6 +6,7 @@
 
 mod attempt;
 mod cell;
+mod evidence;
 mod joda;
 mod leaf;
 mod leeway;
@@ -22,6 +23,7 @@ mod widen;
 mod written;
 
 pub(crate) use self::cell::{Cell, Kind};
+pub(crate) use self::evidence::Evidence;
 pub use self::joda::any_of;
 pub(crate) use self::leaf::{Commas, Misfit, Reader};
 pub(crate) use self::rules::Cells;

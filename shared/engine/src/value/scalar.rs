@@ -123,8 +123,11 @@ impl<'a> Reader<'a> {
             (self.commas == Commas::Grouping).then(|| self.assumed = true)?;
         }
         match column.ty {
-            Type::Double => number.rounded().map(Scalar::Double),
-            Type::Float => number.rounded().filter(|double| (*double as f32).is_finite()).map(Scalar::Double),
+            Type::Double => number.rounded::<f64>().map(Scalar::Double),
+            Type::Float => {
+                let too_small = || number.rounded::<f64>().filter(|double| double.abs() < 1.0);
+                number.rounded::<f32>().or_else(too_small).map(Scalar::Double)
+            }
             Type::Decimal(precision, scale) => number
                 .scaled(scale)
                 .filter(|units| units.unsigned_abs() < 10u128.pow(precision.into()))

@@ -2,6 +2,8 @@
 
 use std::hint::select_unpredictable;
 
+use fast_float2::FastFloat;
+
 use super::token::Value;
 
 const GROUP_MARKS: [char; 4] = [' ', '\u{a0}', '\u{202f}', '\''];
@@ -90,9 +92,9 @@ impl<'a> Number<'a> {
         Some(if self.negative { -value } else { value } * 10i128.pow(zeros))
     }
 
-    /// The nearest double, unless the number is beyond a double's range.
-    pub fn rounded(&self) -> Option<f64> {
-        let magnitude: f64 = if self.grouped || self.mark != '.' {
+    /// The nearest float of this width, unless the number is beyond its range.
+    pub fn rounded<F: FastFloat + Into<f64>>(&self) -> Option<f64> {
+        let magnitude: F = if self.grouped || self.mark != '.' {
             let mut plain = Vec::with_capacity(self.unsigned.len());
             plain.extend(self.integer.bytes().filter(u8::is_ascii_digit));
             plain
@@ -101,6 +103,7 @@ impl<'a> Number<'a> {
         } else {
             fast_float2::parse(self.unsigned).ok()?
         };
+        let magnitude: f64 = magnitude.into();
         let is_in_range = magnitude.is_finite() && (magnitude != 0.0 || self.significant().count == 0);
         is_in_range.then_some(if self.negative { -magnitude } else { magnitude })
     }
@@ -110,7 +113,7 @@ impl<'a> Number<'a> {
         if !self.is_fractional() {
             return i64::try_from(self.scaled(0)?).ok().map(Value::Whole);
         }
-        let double = self.rounded()?;
+        let double = self.rounded::<f64>()?;
         let is_short = |digits: usize| digits < 16 && !double.is_subnormal();
         let prints_back = is_short(self.integer.len() + self.fraction.map_or(0, str::len)) || {
             let own = self.significant();

@@ -1,6 +1,6 @@
 //! A declared format of dates or times: an epoch unit or a `strftime` pattern, or the first of several that fits.
 
-use chrono::format::{Item, Parsed, StrftimeItems};
+use chrono::format::{Fixed, Item, Numeric, Parsed, StrftimeItems, parse_and_remainder};
 
 use super::joda::{OR, USUAL};
 use super::spelled_number::Number;
@@ -63,7 +63,25 @@ pub(super) fn read_epoch(text: &str, scale: u8) -> Option<i64> {
 
 fn read_pattern(text: &str, items: &[Item]) -> Option<i64> {
     let mut parsed = Parsed::new();
-    chrono::format::parse(&mut parsed, text, items.iter()).ok()?;
+    let (mut rest, mut zone) = (text, "UTC");
+    for item in items {
+        let digits = || rest.bytes().take_while(u8::is_ascii_digit).count();
+        match item {
+            // To `chrono`, the `5` of `.5` would be five nanoseconds.
+            Item::Numeric(Numeric::Nanosecond, _) => {
+                let fraction;
+                (fraction, rest) = rest.split_at(digits().min(9));
+                parsed.set_nanosecond(fraction.parse::<i64>().ok()? * 10i64.pow(9 - fraction.len() as u32)).ok()?;
+            }
+            // It would take `24` for the year 24.
+            Item::Numeric(Numeric::Year | Numeric::IsoYear, _) if (1..4).contains(&digits()) => return None,
+            Item::Fixed(Fixed::TimezoneName) => (zone, rest) = rest.split_at(rest.find(' ').unwrap_or(rest.len())),
+            _ => rest = parse_and_remainder(&mut parsed, rest, std::iter::once(item)).ok()?,
+        }
+    }
+    // A name such as `CST` stands for several offsets.
+    let is_utc = || ["UTC", "GMT", "Z"].iter().any(|name| zone.eq_ignore_ascii_case(name));
+    (rest.is_empty() && (parsed.offset().is_some() || is_utc())).then_some(())?;
     if parsed.timestamp().is_none() {
         // Each of these changes nothing where the pattern has the field.
         if parsed.hour_mod_12().is_none() {

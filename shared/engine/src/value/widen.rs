@@ -2,10 +2,18 @@
 
 use super::token::{Spelled, Token, Value};
 use super::{EXACT_IN_DOUBLE, Rules};
+use crate::Error;
 use crate::schema::{Blank, Column, Family, Reading, Type, Undecided, visit};
 
 /// The value proves the opposite reading to the one that earlier objects settled.
 pub(super) struct Contradiction(pub Family);
+
+impl Contradiction {
+    pub fn into_error(self, path: &str) -> Error {
+        let advice = self.0.advice();
+        Error::BadObject(format!("column `{path}` contradicts the reading that earlier rows settled; {advice}"))
+    }
+}
 
 /// Leaves the column as it is if it already allows for the token.
 pub(super) fn widen(column: &mut Column, token: Token, rules: &Rules) -> Result<(), Contradiction> {

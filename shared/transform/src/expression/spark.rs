@@ -7,8 +7,6 @@ use datafusion::sql::sqlparser::ast::{Expr, Function, FunctionArguments, visit_e
 
 use crate::failure::{Failure, Result};
 
-const PATTERN_FUNCTIONS: [&str; 5] = ["date_format", "to_char", "to_date", "to_timestamp", "to_unixtime"];
-
 /// DataFusion's spelling of it, if it has another.
 pub fn from_spark(expr: &Expr) -> Option<Expr> {
     let standard = match expr {
@@ -32,18 +30,24 @@ pub fn from_spark(expr: &Expr) -> Option<Expr> {
     DFParser::parse_sql_into_expr(&standard).ok().map(|parsed| parsed.expr)
 }
 
-/// DataFusion would print `yyyy-MM-dd` as it stands, in every row.
+/// DataFusion would print `yyyy-MM-dd` as it stands, and read the `.5` at a `%f` as five nanoseconds.
 pub fn check_time_pattern(function: &Function) -> ControlFlow<Failure> {
     let name = function.name.to_string().to_lowercase();
-    if let FunctionArguments::List(list) = &function.args
-        && let Some(pattern) = list.args.get(1).filter(|_| PATTERN_FUNCTIONS.contains(&name.as_str()))
-        && let pattern = pattern.to_string()
-        && pattern.starts_with('\'')
-        && !pattern.contains('%')
-    {
-        return ControlFlow::Break(Failure::new(format!(
-            "`{name}` takes a pattern such as '%Y-%m-%d %H:%M:%S', and {pattern} has no `%`"
-        )));
+    let is_reading = ["to_date", "to_timestamp", "to_unixtime"].iter().any(|start| name.starts_with(start));
+    let (true, FunctionArguments::List(list)) =
+        (is_reading || name == "date_format" || name == "to_char", &function.args)
+    else {
+        return ControlFlow::Continue(());
+    };
+    for pattern in list.args.iter().skip(1).map(ToString::to_string).filter(|pattern| pattern.starts_with('\'')) {
+        let problem = if !pattern.contains('%') {
+            format!("takes a pattern such as '%Y-%m-%d %H:%M:%S', and {pattern} has no `%`")
+        } else if is_reading && pattern.replace("%%", "").contains("%f") {
+            "would read `%f` as a count of nanoseconds; write `%.f` for the point and its fraction".to_owned()
+        } else {
+            continue;
+        };
+        return ControlFlow::Break(Failure::new(format!("`{name}` {problem}")));
     }
     ControlFlow::Continue(())
 }

@@ -48,6 +48,7 @@ impl Reader<'_> {
         };
         self.misfits.extend(inner.misfits.into_iter().map(outer_position));
         self.notices.extend(inner.notices);
+        self.evidence.add(inner.evidence);
         self.written.extend(inner.written);
         Ok(array)
     }

@@ -128,6 +128,7 @@ impl Records for Rewritten<'_> {
         };
         reader.misfits.extend(inner.misfits.into_iter().map(in_source));
         reader.notices.extend(inner.notices);
+        reader.evidence.add(inner.evidence);
         Ok(arrays)
     }
 }

@@ -154,7 +154,12 @@ impl Usual {
             }
         }
         if let Usual::Float { .. } = self {
-            values.iter_mut().for_each(|bits| *bits = (f64::from_bits(*bits) as f32).to_bits().into());
+            for (at, bits) in values.iter_mut().enumerate() {
+                // A double halfway between two floats no longer tells which was nearer.
+                let is_halfway = *bits % (1 << 29) == 1 << 28;
+                done &= !(u64::from(is_halfway) << at);
+                *bits = if is_halfway { 0 } else { (f64::from_bits(*bits) as f32).to_bits().into() };
+            }
         }
         !done & u64::MAX.unbounded_shr((BLOCK - block.len()) as u32)
     }

@@ -1,0 +1,52 @@
+"""A declared type rejects what it can't read, and never guesses wrongly."""
+
+import struct
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("kind", "settling", "ambiguous", "contradicting"),
+    [("date", "25/04/2024", "03/04/2024", "04/25/2024"), ("double", "2,5", "2.125", "2.5")],
+)
+def test_an_object_that_contradicts_a_borrowed_reading_fails(lake, kind, settling, ambiguous, contradicting):
+    def load(name, values, status):
+        lake.put(name, "id;v\n" + "".join(f"{at};{value}\n" for at, value in enumerate(values)))
+        return lake.run(status=status, columns={"v": kind})
+
+    load("a.csv", [settling], 0)
+    assert "`v`" in load("b.csv", [ambiguous], 0)["notices"][0]
+    # Where the object proves the table's reading too, the stray value is only a reject.
+    assert load("c.csv", [ambiguous, contradicting, settling], 3)["rows_out"] == 2
+    assert "contradicts" in load("d.csv", [ambiguous] * 50_000 + [contradicting], 1)["failures"][0]["message"]
+    assert len(lake.values("v")) == 4
+
+
+def test_a_late_decimal_comma_does_not_leave_earlier_thousands_as_fractions(lake):
+    lake.put("a.csv", "id;v\n" + "1;2.125\n" * 100_000 + "2;2,5\n")
+    assert "contradicts" in lake.run(status=1, columns={"v": "double"})["failures"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "expected"),
+    [
+        ("%F %T.%f", "2024-03-09 10:11:12.123000", "2024-03-09T10:11:12.123000"),
+        ("%F %T,%f", "2024-03-09 10:11:12,5", "2024-03-09T10:11:12.500000"),
+        ("%F %T.%f", "2024-03-09 10:11:12.000123000", "2024-03-09T10:11:12.000123"),
+        ("%F %T %Z", "2024-03-09 10:11:12 UTC", "2024-03-09T10:11:12.000000"),
+        ("%F %T %z %Z", "2024-03-09 10:11:12 -0500 EST", "2024-03-09T15:11:12.000000"),
+        ("%F %T %Z", "2024-03-09 10:11:12 EST", None),
+        ("%d/%m/%Y", "09/03/24", None),
+        ("%Y%m%d", "20240309", "2024-03-09T00:00:00.000000"),
+    ],
+)
+def test_a_pattern_reads_a_time_rightly_or_rejects_it(lake, pattern, text, expected):
+    lake.put("a.json", f'{{"id": 0}}\n{{"id": 1, "at": "{text}"}}')
+    lake.run(status=0 if expected else 3, columns={"at": {"type": "timestamp", "format": pattern}})
+    assert lake.values("at")[1:] == ([expected] if expected else [])
+
+
+def test_a_float_is_rounded_once(lake):
+    lake.put("a.csv", "id,v\n" + "1,16777217.000000001\n1,8.000000476837159\n" * 100)
+    lake.run(columns={"v": "float"})
+    assert set(lake.values("v")) == {16777218, struct.unpack("<f", struct.pack("<I", 0x41000001))[0]}
