@@ -72,7 +72,7 @@ pub fn rebuild(target: &Target, common: &Common) -> Result<Status> {
 }
 
 pub fn sweep(place: &str, common: &Common) -> Result<Status> {
-    let lake = common.lake(place)?;
+    let lake = common.existing_lake(place)?;
     Ok(conclude(lake.sweep(), lake, common))
 }
 
@@ -85,7 +85,7 @@ fn open_target(target: &Target, common: &Common) -> Result<(Lake, Vec<Arc<Job>>,
     } else if target.job.is_some() {
         return Err(Error::Usage("--job needs a jobs file".into()));
     } else {
-        (common.lake(&target.place)?, Vec::new())
+        (common.existing_lake(&target.place)?, Vec::new())
     };
     let mut tables = table.map_or_else(|| lake.tables_with_ledger(), |table| Ok(vec![table]))?;
     tables.retain(|table| jobs.is_empty() || jobs.iter().any(|job| job.table == *table));

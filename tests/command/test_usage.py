@@ -83,3 +83,8 @@ def test_a_terminal_gets_a_progress_bar_and_a_summary(lake):
     os.close(terminal)
     assert "of 20.00 kB" in os.read(reader, 4096).decode()
     assert summary.startswith("Loaded 5,000 rows from 1 object into `a`")
+
+
+@pytest.mark.parametrize("command", ["sweep", "replay", "rebuild"])
+def test_a_mistyped_lake_is_not_taken_for_an_empty_one(lake, command):
+    assert lake.command(command, "lkae", status=2)["error"] == "there is no lake at lkae"
