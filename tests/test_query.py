@@ -164,3 +164,9 @@ def test_s3_with_glue(account, inlay):
     account.upload("lake/flights/origin=EWR/broken.parquet", "never read")
     for table in ("flights", f"{account.database}.flights"):
         assert [json.loads(line) for line in run("query", account.lake, counts.format(table)).splitlines()] == expected
+
+
+def test_a_fraction_is_not_read_as_a_count_of_nanoseconds(flights):
+    done = flights.command("query", "lake", "select to_timestamp('2024-03-09 10:11:12.5', '%F %T.%f')")
+    assert done.returncode == 2
+    assert "write `%.f`" in done.stderr

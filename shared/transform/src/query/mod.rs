@@ -20,7 +20,7 @@ use self::arithmetic::Division;
 use self::iceberg::IcebergTable;
 use self::session::{Batches, Session, lake_error, mistake, tables_named};
 use self::table::LakeTable;
-use crate::expression::message;
+use crate::expression::{check_time_patterns, message};
 
 /// A query's rows, computed as they are taken.
 pub struct Answer(Batches);
@@ -29,6 +29,7 @@ pub struct Answer(Batches);
 pub struct Page(RecordBatch);
 
 pub fn query(lake: &Lake, sql: &str) -> Result<Answer> {
+    check_time_patterns(sql)?;
     let mut session = Session::new(&lake.options, Division::Truncates);
     for name in tables_named(sql).map_err(explain)? {
         let own_database = lake.catalog.database().unwrap_or("default");
