@@ -1,7 +1,10 @@
 """A declared type rejects what it can't read, and never guesses wrongly."""
 
+import io
 import struct
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 
@@ -50,3 +53,14 @@ def test_a_float_is_rounded_once(lake):
     lake.put("a.csv", "id,v\n" + "1,16777217.000000001\n1,8.000000476837159\n" * 100)
     lake.run(columns={"v": "float"})
     assert set(lake.values("v")) == {16777218, struct.unpack("<f", struct.pack("<I", 0x41000001))[0]}
+
+
+def test_a_late_decimal_comma_in_parquet_strings_fails_the_object(lake):
+    def load(values, status):
+        pq.write_table(pa.table({"v": values}), written := io.BytesIO())
+        lake.put("a.parquet", written.getvalue())
+        return lake.run(status=status, columns={"v": "double"})
+
+    assert "contradicts" in load(["2.125"] * 500_000 + ["2,5"], 1)["failures"][0]["message"]
+    assert "commas between thousands" in load(["1,250"], 0)["notices"][0]
+    assert lake.values("v") == [1250]

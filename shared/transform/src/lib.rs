@@ -14,6 +14,7 @@ mod pipeline;
 pub mod preview;
 mod pruning;
 pub mod query;
+mod readings;
 mod reference;
 mod rehearsal;
 mod rows;

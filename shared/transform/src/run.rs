@@ -9,6 +9,7 @@ use inlay_engine::schema::{Column, FieldPath, Schema, Type};
 
 use crate::failure::Result;
 use crate::preview::Stage;
+use crate::readings::Readings;
 use crate::rows::Rows;
 use crate::spelling::Spellings;
 use crate::tree::{Found, Node};
@@ -23,6 +24,7 @@ pub struct Run<'a> {
     /// The columns that `make_cols` would have made, had this batch held values of their kinds.
     pub unmade: Vec<FieldPath>,
     pub spellings: Spellings,
+    pub readings: Readings,
     /// How many steps have used their memory.
     recalls: usize,
 }
@@ -36,6 +38,7 @@ impl<'a> Run<'a> {
             with_null_fields: Vec::new(),
             unmade: Vec::new(),
             spellings: Spellings::default(),
+            readings: Readings::recall(origin),
             recalls: 0,
         }
     }
@@ -59,7 +62,7 @@ impl<'a> Run<'a> {
     /// Lends a step what it has learned from the job's earlier rows. A step calls this once in every batch, or never.
     pub fn with_memory<T>(&mut self, work: impl FnOnce(&mut Self, &mut Schema) -> Result<T>) -> Result<T> {
         let name = self.recalls.to_string();
-        let earlier = self.origin.remembered.get(self.recalls);
+        let earlier = self.origin.remembered.iter().find(|memory| memory.name == name);
         let mut memory = earlier.map_or(Vec::new(), |earlier| earlier.children().to_vec());
         self.recalls += 1;
         let outcome = work(self, &mut memory);
@@ -131,7 +134,10 @@ impl<'a> Run<'a> {
     pub fn within<T>(&mut self, label: &str, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let (notices, stages) = (self.result.standing.len(), self.stages.as_ref().map_or(0, Vec::len));
         let earlier = self.result.unmet.take();
+        let outer = self.readings.clone();
+        self.readings = outer.within(label);
         let outcome = work(self).map_err(|failure| failure.within(label));
+        self.readings = outer;
         self.result.unmet = earlier.or(self.result.unmet.take().map(|unmet| format!("{label}: {unmet}")));
         self.result.standing[notices..].iter_mut().for_each(|notice| *notice = format!("{label}: {notice}"));
         let stages = self.stages.iter_mut().flatten().skip(stages);
@@ -173,6 +179,7 @@ impl<'a> Run<'a> {
         written.for_each(|&origin| is_accounted[origin as usize] = true);
         self.result.rejected.iter().for_each(|bad| is_accounted[bad.row] = true);
         self.result.removed = is_accounted.iter().filter(|is_accounted| !**is_accounted).count() as u64;
+        self.readings.report(&mut self.result);
         self.result
     }
 

@@ -1,5 +1,6 @@
 //! Changes the type of values that are already in Arrow, by the same rules that read them from text.
 
+mod findings;
 mod text;
 
 use std::sync::Arc;
@@ -9,9 +10,10 @@ use arrow::array::{
 };
 use arrow::datatypes::{DataType, Fields, Schema as ArrowSchema, SchemaRef};
 
+pub use self::findings::Findings;
 pub use self::text::to_text;
 use crate::schema::{Column, Rule, Type, fields_of, impose_rule, join, needs_rewrite};
-use crate::value::{Cell, Kind, Reader, Rules};
+use crate::value::Rules;
 use crate::{Error, Result};
 
 /// A row whose value can't take the wanted type.
@@ -22,26 +24,9 @@ pub struct BadRow {
     pub reason: String,
 }
 
-/// Reads each value's text as `column`'s type. An inferred column widens; any other leaves nulls, and lists their rows.
+/// [`Findings::parse`], for text that is all there is to read, or that has one spelling.
 pub fn parse(array: &ArrayRef, column: &mut Column, rules: &Rules) -> Result<(ArrayRef, Vec<BadRow>)> {
-    let strings = to_text(array)?;
-    let offsets = strings.value_offsets();
-    let cells = (0..strings.len()).map(|row| {
-        let (start, end) = (offsets[row] as usize, offsets[row + 1] as usize);
-        match strings.is_valid(row) {
-            true if start == end => Cell::new(start, end, Kind::Quoted),
-            true => Cell::new(start, end, Kind::Bare),
-            false => Cell::new(start, start, Kind::Bare),
-        }
-    });
-    let mut reader = Reader::new(strings.value_data(), rules);
-    let parsed = reader.within(column, |reader, column| reader.leaf(column, &Vec::from_iter(cells)))?;
-    let bad_row = |misfit: crate::value::Misfit| BadRow {
-        row: offsets.partition_point(|&offset| offset as usize <= misfit.at) - 1,
-        column: misfit.column,
-        reason: misfit.reason,
-    };
-    Ok((parsed, reader.misfits.into_iter().map(bad_row).collect()))
+    Findings::default().parse(array, column, rules)
 }
 
 /// Converts values to a type that has widened to hold them. Struct members are matched by name.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::outputs::{Delivery, Outputs};
 use super::rejects::RejectsFile;
 use super::{Habits, Host, Learned, Loaded, Origin, Plan, Reject, Source, Transformed, WrittenTable};
-use crate::cast::BadRow;
+use crate::cast::{BadRow, Findings};
 use crate::pool::{Pool, Task};
 use crate::read::{BadRecord, Chunk, open_source};
 use crate::schema::{Schema, fields_of, needs_reread, needs_rewrite, retypes_values, settles_words};
@@ -46,6 +46,7 @@ struct Current {
     /// The first error of the steps, and the columns that caused it.
     step_failure: Option<(String, Arc<Schema>)>,
     unmet: Option<String>,
+    findings: BTreeMap<String, Findings>,
     fed_tables: BTreeSet<String>,
     held: Vec<Delivery>,
     held_bytes: usize,
@@ -99,6 +100,7 @@ impl<'a> Pass<'a> {
             in_steps,
             step_failure: None,
             unmet: None,
+            findings: BTreeMap::new(),
             fed_tables,
             held,
             held_bytes: 0,
@@ -141,6 +143,10 @@ impl<'a> Pass<'a> {
         }
         if let Some(message) = current.unmet.take() {
             return Err(Error::BadObject(message));
+        }
+        for (place, mut findings) in std::mem::take(&mut current.findings) {
+            findings.judge().map_err(|error| Error::BadObject(format!("{place}{error}")))?;
+            notices.extend(findings.notices.iter().map(|notice| format!("{place}{notice}")));
         }
         if columns != self.columns {
             self.adopt(&columns)?;
@@ -220,7 +226,7 @@ impl<'a> Pass<'a> {
                 }
                 _ => self.pool.wait(task),
             };
-            let Transformed { outputs, mut rejected, removed, standing, unmet, remembered, namings, tallies } =
+            let Transformed { outputs, mut rejected, removed, standing, unmet, remembered, namings, tallies, findings } =
                 match outcome {
                     Ok(transformed) => transformed,
                     Err(message) => {
@@ -232,6 +238,7 @@ impl<'a> Pass<'a> {
             loaded.rows_removed += removed;
             (loaded.notices, current.unmet) = (standing, unmet);
             tallies.into_iter().for_each(|(notice, rows)| *loaded.tallies.entry(notice).or_default() += rows);
+            findings.into_iter().for_each(|(place, found)| current.findings.entry(place).or_default().add(found));
             let has_learned = remembered.is_some_and(|remembered| self.remember(remembered));
             self.check_namings(namings, columns, has_learned);
             let deliveries = self.outputs.route_transformed(outputs, current.index, &mut rejected)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 
 use super::Source;
-use crate::cast::BadRow;
+use crate::cast::{BadRow, Findings};
 use crate::schema::Schema;
 
 /// Where a batch's rows come from.
@@ -50,6 +50,8 @@ pub struct Transformed {
     pub namings: Vec<(String, String)>,
     /// Notices that count rows, such as "rows where the filter was null".
     pub tallies: Vec<(String, u64)>,
+    /// What each place that reads text as numbers or dates has found. Its name goes before its messages.
+    pub findings: Vec<(String, Findings)>,
 }
 
 #[derive(Debug)]

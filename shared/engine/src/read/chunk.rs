@@ -7,6 +7,7 @@ use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::Schema as ArrowSchema;
 
 use super::{Decoder, Position, Split, Unsplit, simd};
+use crate::cast::Findings;
 use crate::schema::{Schema, count_leaves, fields_of};
 use crate::value::{Evidence, Misfit, Reader, Rules};
 use crate::{Error, Result};
@@ -32,9 +33,8 @@ pub(super) struct Decoded {
     pub spans: Vec<Range<u32>>,
     /// Present if the chunk changed it.
     pub schema: Option<Schema>,
-    pub notices: Vec<String>,
     pub written: Vec<crate::Written>,
-    pub evidence: Evidence,
+    pub findings: Findings,
     pub line_break: u8,
     pub lines: usize,
 }
@@ -96,9 +96,8 @@ pub(super) fn decode(
         batch,
         spans,
         schema: Some(schema).filter(|schema| schema != known),
-        notices,
         written,
-        evidence,
+        findings: Findings { evidence, notices },
         line_break,
         lines,
     })

@@ -18,11 +18,12 @@ use super::input::Input;
 use super::json::{JsonDecoder, RewritingDecoder};
 use super::stored::record_text;
 use super::{Bookmark, Decoder, Fetch, Position, Stretch, simd};
+use crate::cast::Findings;
 use crate::convert::{Habits, Reject, Source};
 use crate::options::Format;
 use crate::pool::{Pool, Task};
 use crate::schema::{Column, Schema, count_leaves};
-use crate::value::{Evidence, Rules};
+use crate::value::Rules;
 use crate::{Error, Result};
 
 /// What a format is recognised from, unless its lines are long.
@@ -110,8 +111,7 @@ pub(crate) struct ObjectReader {
     /// Reading stops between records, at an offset in this range.
     stop: Range<u64>,
     has_started: bool,
-    evidence: Evidence,
-    pub notices: Vec<String>,
+    pub findings: Findings,
 }
 
 impl ObjectReader {
@@ -176,8 +176,7 @@ impl ObjectReader {
             position: Position::default(),
             line,
             has_started: false,
-            evidence: Evidence::default(),
-            notices,
+            findings: Findings { notices, ..Findings::default() },
         })
     }
 
@@ -208,14 +207,13 @@ impl ObjectReader {
     pub fn next(&mut self, pool: &Pool, schema: &mut Arc<Schema>) -> Result<Option<Chunk>> {
         let next = if self.bookmark().is_some() { None } else { self.decode_next(pool, schema)? };
         let Some((text, is_last, decoded)) = next else {
-            return std::mem::take(&mut self.evidence).judge(&mut self.notices).map(|()| None);
+            return self.findings.judge().map(|()| None);
         };
-        let Decoded { split, batch, spans, schema: grown, notices, written, evidence, line_break, lines } = decoded;
-        self.evidence.add(evidence);
+        let Decoded { split, batch, spans, schema: grown, written, findings, line_break, lines } = decoded;
+        self.findings.add(findings);
         if let Some(grown) = grown {
             *schema = Arc::new(grown);
         }
-        self.notices.extend(notices.into_iter().filter(|notice| !self.notices.contains(notice)).collect::<Vec<_>>());
         self.rest = (text.slice(split.consumed..), is_last);
         (self.position, self.rest_has_records, self.has_started) = (split.position, split.stopped_early, true);
         let first_line = self.line;

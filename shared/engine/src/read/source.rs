@@ -49,7 +49,7 @@ impl SourceReader for ObjectReader {
     }
 
     fn into_notices(self: Box<Self>) -> Vec<String> {
-        self.notices
+        self.findings.notices
     }
 }
 

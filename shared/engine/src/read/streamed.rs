@@ -184,7 +184,7 @@ impl SourceReader for StreamedReader {
     }
 
     fn into_notices(self: Box<Self>) -> Vec<String> {
-        self.text.notices
+        self.text.findings.notices
     }
 }
 

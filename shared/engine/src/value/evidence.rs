@@ -14,11 +14,11 @@ use crate::Result;
 use crate::schema::{Column, Family, Reading};
 
 /// By path.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(crate) struct Evidence(IndexMap<String, Seen>);
 
 /// For each of the family's two readings, whether a value proved it, and whether an ambiguous one was given it.
-#[derive(Clone, Copy)]
+#[derive(Debug, Clone, Copy)]
 struct Seen {
     family: Family,
     proved: [bool; 2],

@@ -43,7 +43,7 @@ pub(crate) struct Reader<'a> {
     pub notices: Vec<String>,
     pub written: Vec<super::Written>,
     pub evidence: super::Evidence,
-    pub(super) path: String,
+    pub path: String,
     root_length: usize,
     pub(super) last_format: Option<super::time_format::TimeFormat>,
     /// In the current column: a value proved the reading, and a value depended on it.

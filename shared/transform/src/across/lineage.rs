@@ -226,7 +226,7 @@ fn get_member(value: Expr, member: &str) -> Expr {
 }
 
 fn canonical(value: Expr) -> Expr {
-    Helper::Cast { to: DataType::Utf8, or_null: false }.call(value)
+    Helper::Cast { of: String::new(), to: DataType::Utf8, or_null: false }.call(value)
 }
 
 fn project(plan: LogicalPlan, columns: impl Iterator<Item = Expr>) -> Result<LogicalPlan> {

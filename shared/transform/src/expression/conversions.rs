@@ -152,7 +152,8 @@ pub fn cast_as_the_reader_does(mut expr: Expr, schema: &DFSchema) -> Result<Expr
     let (from, to) = (inner.get_type(schema)?, field.data_type().clone());
     let is_by_text = if from.is_string() { is_readable(&to) } else { to.is_string() && !from.is_null() };
     if is_by_text {
-        return Ok(Helper::Cast { to, or_null: matches!(expr, Expr::TryCast(_)) }.call((**inner).clone()));
+        let of = inner.to_string().replace(TEXT_MARK, "");
+        return Ok(Helper::Cast { of, to, or_null: matches!(expr, Expr::TryCast(_)) }.call((**inner).clone()));
     }
     Ok(expr)
 }

@@ -11,6 +11,8 @@ use inlay_engine::Rules;
 use inlay_engine::cast::{conform, parse, to_text};
 use inlay_engine::schema::{Column, TIMESTAMP, Type};
 
+use crate::readings::Readings;
+
 /// A value that a cast can't read, without the value.
 #[derive(Debug, thiserror::Error)]
 #[error("a value is not a valid {0}")]
@@ -19,7 +21,8 @@ pub struct Unfit(&'static str);
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub enum Helper {
     /// To or from text by the reader's rules, so that an expression and a `cast` step agree.
-    Cast { to: DataType, or_null: bool },
+    /// `of` names the argument.
+    Cast { of: String, to: DataType, or_null: bool },
     /// Passes a double through, unless it is zero.
     Divisor,
 }
@@ -34,7 +37,10 @@ impl Helper {
     pub fn can_read(text: &ArrayRef, to: &DataType) -> bool {
         let mut inferred = Column::provisional("value");
         let is_code = parse(text, &mut inferred, &Rules::default()).is_err() || inferred.ty == Type::String;
-        !is_code && Self::Cast { to: to.clone(), or_null: false }.apply(text).is_ok_and(|read| read.null_count() == 0)
+        !is_code
+            && Self::Cast { of: String::new(), to: to.clone(), or_null: false }
+                .apply(text)
+                .is_ok_and(|read| read.null_count() == 0)
     }
 
     fn apply(&self, values: &ArrayRef) -> Result<ArrayRef> {
@@ -48,11 +54,11 @@ impl Helper {
                 let normal = conform(values, &Type::from_data_type(values.data_type()).data_type());
                 Ok(arrow::compute::cast(&normal.and_then(|values| to_text(&values)).map_err(external)?, to)?)
             }
-            Self::Cast { to, or_null } => {
+            Self::Cast { of, to, or_null } => {
                 // In SQL, a cast to a date drops the time of day.
                 let ty = Type::from_data_type(if to.is_temporal() { &TIMESTAMP } else { to });
-                let mut column = Column::declared("value", ty, None);
-                let (parsed, bad) = parse(values, &mut column, &Rules::default()).map_err(external)?;
+                let column = Column::declared(of, ty, None);
+                let (parsed, bad) = Readings::lent().parse(values, column, &Rules::default()).map_err(external)?;
                 if !bad.is_empty() && !or_null {
                     return Err(DataFusionError::External(Box::new(Unfit(kind(to)))));
                 }

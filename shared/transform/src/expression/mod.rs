@@ -77,7 +77,7 @@ impl Expression {
         };
         let inputs: Vec<Node> = self.parsed.inputs.iter().map(read).collect::<Result<_>>()?;
         let has_words = inputs.iter().any(Node::holds_only_words);
-        let (mut values, mut bad) = self.evaluate_all(&inputs, rows.len())?;
+        let (mut values, mut bad) = self.evaluate_all(&inputs, rows.len(), run)?;
         if has_words && !bad.is_empty() {
             // A row that can't take its null words as text takes them as null.
             let mut has_failed = vec![false; rows.len()];
@@ -85,7 +85,8 @@ impl Expression {
             let has_failed = BooleanArray::from(has_failed);
             let blank =
                 |input: &Node| if input.holds_only_words() { input.null_where(&has_failed) } else { Ok(input.clone()) };
-            (values, bad) = self.evaluate_all(&inputs.iter().map(blank).collect::<Result<Vec<_>>>()?, rows.len())?;
+            (values, bad) =
+                self.evaluate_all(&inputs.iter().map(blank).collect::<Result<Vec<_>>>()?, rows.len(), run)?;
         }
         // The type of a result that depends on an untyped column is a guess, which must not reach the table.
         let is_guess = !self.parsed.is_cast && (has_words || inputs.iter().any(Node::is_untyped));
@@ -106,9 +107,12 @@ impl Expression {
         Ok((result, bad))
     }
 
-    fn evaluate_all(&self, inputs: &[Node], len: usize) -> Result<(ArrayRef, Vec<BadRow>)> {
+    fn evaluate_all(&self, inputs: &[Node], len: usize, run: &Run) -> Result<(ArrayRef, Vec<BadRow>)> {
         let (mut parts, mut bad) = (Vec::new(), Vec::new());
-        self.evaluate_part(&*self.compiled_for(inputs)?, &batch_of(inputs, len)?, 0, &mut parts, &mut bad);
+        let (compiled, inputs) = (self.compiled_for(inputs)?, batch_of(inputs, len)?);
+        // `read.decimal` would misread the text of `replace(price, ',', '.')`.
+        let readings = run.readings.within(&format!("`{}`, which unlike a `cast` step ignores `read`", self.text));
+        readings.lend(|| self.evaluate_part(&compiled, &inputs, 0, &mut parts, &mut bad));
         let values = match &parts[..] {
             [whole] => whole.clone(),
             _ => arrow::compute::concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?,

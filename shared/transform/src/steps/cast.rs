@@ -13,6 +13,7 @@ use inlay_lake::job::steps::TypeSpelling;
 use super::{Operation, Planning, bad_rows};
 use crate::demands::{Demands, Hint};
 use crate::failure::{Failure, Result};
+use crate::readings::Readings;
 use crate::rows::Rows;
 use crate::run::Run;
 use crate::tree::Node;
@@ -54,7 +55,7 @@ impl Conversion {
         (!self.assumes_millis).then(|| Hint::Type(self.ty.clone(), self.format.clone()))
     }
 
-    pub fn apply(&self, node: &Node) -> Result<(Node, Vec<BadRow>)> {
+    pub fn apply(&self, node: &Node, path: &FieldPath, readings: &Readings) -> Result<(Node, Vec<BadRow>)> {
         let mut column = Column::declared(node.name(), self.ty.clone(), self.format.clone());
         let (from, to) = (node.array.data_type(), self.ty.data_type());
         if *from == to {
@@ -76,7 +77,10 @@ impl Conversion {
         }
         // Text made from a typed value has the one spelling, whatever the source's was.
         let (array, misfits) = match node.text() {
-            Some(_) => parse(&node.array, &mut column, &self.reading)?,
+            Some(_) => {
+                let named = Column::declared(path.to_string(), self.ty.clone(), column.format.clone());
+                readings.parse(&node.array, named, &self.reading)?
+            }
             None => parse(&node.array, &mut column, &Rules::default())?,
         };
         bad.extend(misfits);
@@ -98,11 +102,12 @@ impl Cast {
 
 impl Operation for Cast {
     fn apply(&self, rows: Rows, run: &mut Run) -> Result<Rows> {
+        let readings = run.readings.clone();
         self.0.iter().try_fold(rows, |mut rows, (path, conversion)| {
             if conversion.makes_text() {
                 run.restore_spelling(&mut rows, path)?;
             }
-            run.update(rows, path, |node| conversion.apply(node))
+            run.update(rows, path, |node| conversion.apply(node, path, &readings))
         })
     }
 

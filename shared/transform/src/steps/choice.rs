@@ -52,7 +52,10 @@ impl Action {
             rows.put(run.spellings.restore_kinds(found, &rows)?)?;
         }
         match (&self.resolution, &self.conversion) {
-            (Resolution::Project(ty), Some(conversion)) => run.update(rows, path, |node| project(node, ty, conversion)),
+            (Resolution::Project(ty), Some(conversion)) => {
+                let readings = run.readings.clone();
+                run.update(rows, path, |node| project(node, ty, |text| conversion.apply(text, path, &readings)))
+            }
             (Resolution::MakeStruct, _) => run.update(rows, path, make_struct),
             _ => make_cols(rows, path, run),
         }
@@ -104,12 +107,16 @@ impl Operation for ResolveChoice {
 }
 
 /// Glue drops the values of other kinds. Here they reject their records.
-fn project(node: &Node, ty: &Type, conversion: &Conversion) -> Result<(Node, Vec<BadRow>)> {
+fn project(
+    node: &Node,
+    ty: &Type,
+    convert: impl Fn(&Node) -> Result<(Node, Vec<BadRow>)>,
+) -> Result<(Node, Vec<BadRow>)> {
     let sorted = Sorted::of(node)?;
     let others = sorted.kinds.iter().enumerate().filter(|(_, kind)| kind.is_some_and(|kind| !kind.belongs_to(ty)));
     let reason = format!("not of the projected type, {ty}; `make_cols` keeps every kind of value");
     let mut bad = bad_rows(others.map(|(row, _)| row), &reason);
-    let (node, misfits) = conversion.apply(&sorted.text)?;
+    let (node, misfits) = convert(&sorted.text)?;
     bad.extend(misfits);
     Ok((node, bad))
 }

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, StringArray};
 use inlay_engine::cast::{BadRow, to_text};
-use inlay_engine::schema::Type;
+use inlay_engine::schema::{FieldPath, Type};
 
 use super::cast::Conversion;
 use crate::failure::{Failure, Result};
+use crate::readings::Readings;
 use crate::tree::Node;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -86,7 +87,11 @@ impl Sorted {
             let values = self.text.null_where(&is_other)?;
             let (values, misfits) = match kind {
                 Kind::Array | Kind::Struct => values.parse_json()?,
-                _ => Conversion::plain(name.parse().map_err(Failure::new)?).apply(&values)?,
+                _ => Conversion::plain(name.parse().map_err(Failure::new)?).apply(
+                    &values,
+                    &FieldPath(Vec::new()),
+                    &Readings::default(),
+                )?,
             };
             bad.extend(misfits);
             columns.push(values.named(name));

@@ -58,7 +58,7 @@ impl Operation for ApplyMapping {
                 if conversion.makes_text() {
                     found = run.spellings.restore(found, &rows)?;
                 }
-                let (node, misfits) = conversion.apply(&found.node)?;
+                let (node, misfits) = conversion.apply(&found.node, source, &run.readings)?;
                 bad.extend(found.blame(misfits));
                 found.node = node;
             }

@@ -12,6 +12,7 @@ use inlay_lake::job::steps::{self as spec, BoxedFormat, ShortOr};
 use super::Operation;
 use crate::demands::{Demands, Hint};
 use crate::failure::{Failure, Result};
+use crate::readings::Readings;
 use crate::rows::Rows;
 use crate::run::Run;
 use crate::tree::{Layer, Node, append_distinct};
@@ -50,20 +51,23 @@ impl Unbox {
     }
 
     /// The memory holds the one column that the JSON of earlier rows has grown.
-    fn parse_json(&self, node: &Node, memory: &mut Schema) -> Result<(Node, Vec<BadRow>)> {
+    fn parse_json(&self, node: &Node, memory: &mut Schema, readings: &Readings) -> Result<(Node, Vec<BadRow>)> {
         let rules = self.inside.get().cloned().unwrap_or_default();
         memory.resize_with(1, || Column::provisional(self.path.to_string()));
         rules.impose(memory);
-        node.parse_json_as(&mut memory[0], rules)
+        node.parse_json_as(&mut memory[0], rules, readings)
     }
 }
 
 impl Operation for Unbox {
     fn apply(&self, rows: Rows, run: &mut Run) -> Result<Rows> {
+        let readings = run.readings.clone();
         run.with_memory(|run, memory| {
             run.update(rows, &self.path, |node| match &self.csv {
                 Some(line) => line.parse(node),
-                None if matches!(node.ty(), Type::String | Type::Json | Type::Binary) => self.parse_json(node, memory),
+                None if matches!(node.ty(), Type::String | Type::Json | Type::Binary) => {
+                    self.parse_json(node, memory, &readings)
+                }
                 // The reader has done it.
                 None => Ok((node.clone(), Vec::new())),
             })

@@ -8,10 +8,11 @@ use arrow::compute::kernels::zip::zip;
 use arrow::compute::{is_not_null, nullif};
 use arrow::datatypes::{DataType, Field, FieldRef};
 use inlay_engine::Rules;
-use inlay_engine::cast::{BadRow, conform, parse, to_text};
+use inlay_engine::cast::{BadRow, conform, to_text};
 use inlay_engine::schema::{Blank, Column, Type};
 
 use crate::failure::Result;
+use crate::readings::Readings;
 
 /// The field keeps the engine's marks on text that is provisional or JSON.
 #[derive(Debug, Clone)]
@@ -100,13 +101,18 @@ impl Node {
 
     /// Reads each value's text as JSON. The types are inferred from these rows alone.
     pub fn parse_json(&self) -> Result<(Self, Vec<BadRow>)> {
-        self.parse_json_as(&mut Column::provisional(self.name()), Rules::default())
+        self.parse_json_as(&mut Column::provisional(self.name()), Rules::default(), &Readings::default())
     }
 
     /// The same, growing a column that earlier rows have typed. The rules' paths start with that column's name.
-    pub fn parse_json_as(&self, column: &mut Column, mut rules: Rules) -> Result<(Self, Vec<BadRow>)> {
+    pub fn parse_json_as(
+        &self,
+        column: &mut Column,
+        mut rules: Rules,
+        readings: &Readings,
+    ) -> Result<(Self, Vec<BadRow>)> {
         rules.unboxed.insert(column.name.clone());
-        let (array, bad) = parse(&self.array, column, &rules)?;
+        let (array, bad) = readings.parse_remembered(&self.array, column, &rules)?;
         Ok((Self::typed(column, array).named(self.name()), bad))
     }
 

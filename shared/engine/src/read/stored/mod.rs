@@ -21,7 +21,7 @@ use super::chunk::too_many_columns;
 use super::contents::{Contents, Fetch, SMALL};
 use super::parquet::ParquetFile;
 use super::{BadRecord, Chunk, SourceReader};
-use crate::cast::{conform_batch, to_text};
+use crate::cast::{Findings, conform_batch, to_text};
 use crate::convert::Reject;
 use crate::pool::Pool;
 use crate::schema::{Column, Schema, clean_name, count_leaves, fields_of};
@@ -33,12 +33,12 @@ pub(super) struct StoredReader<'a> {
     rules: Arc<Rules>,
     constants: Vec<(String, String)>,
     rows_read: u64,
-    notices: Vec<String>,
+    findings: Findings,
 }
 
 impl SourceReader for StoredReader<'_> {
     fn next(&mut self, pool: &Pool, schema: &mut Arc<Schema>) -> Result<Option<Chunk>> {
-        let Some(stored) = self.decoding.next(pool)? else { return Ok(None) };
+        let Some(stored) = self.decoding.next(pool)? else { return self.findings.judge().map(|()| None) };
         self.read(stored, schema).map(Some).map_err(|error| match error {
             Error::BadObject(_) => error,
             _ => Error::BadObject(
@@ -48,7 +48,7 @@ impl SourceReader for StoredReader<'_> {
     }
 
     fn into_notices(self: Box<Self>) -> Vec<String> {
-        self.notices
+        self.findings.notices
     }
 }
 
@@ -69,18 +69,26 @@ impl<'a> StoredReader<'a> {
             rules.wanted.as_ref().is_none_or(|wanted| wanted.iter().any(may_be))
         };
         let decoding = Decoding::new(file, is_wanted, &rules.limits, threads)?;
-        Ok(Self { decoding, rules: rules.clone(), constants: constants.to_vec(), rows_read: 0, notices: Vec::new() })
+        Ok(Self {
+            decoding,
+            rules: rules.clone(),
+            constants: constants.to_vec(),
+            rows_read: 0,
+            findings: Findings::default(),
+        })
     }
 
     fn read(&mut self, stored: RecordBatch, schema: &mut Arc<Schema>) -> Result<Chunk> {
         let mut spans: Vec<_> = (0..stored.num_rows() as u32).map(|row| row..row + 1).collect();
         let (mut kept, mut bad) = (stored.clone(), Vec::new());
         // A rejected record must leave no trace in the schema, so the others are read again without it.
-        let (grown, arrays, notices) = loop {
+        let (grown, arrays) = loop {
             let mut grown = Schema::clone(schema);
-            let Typed { arrays, misfits, notices } = read_batch(&kept, &mut grown, &self.constants, &self.rules)?;
+            let Typed { arrays, misfits, mut findings } = read_batch(&kept, &mut grown, &self.constants, &self.rules)?;
+            findings.notices.retain(|_| misfits.is_empty());
+            self.findings.add(findings);
             if misfits.is_empty() {
-                break (grown, arrays, notices);
+                break (grown, arrays);
             }
             let mut keep = vec![true; spans.len()];
             for Misfit { at, column, reason } in misfits {
@@ -99,7 +107,6 @@ impl<'a> StoredReader<'a> {
         if grown != **schema {
             *schema = Arc::new(grown);
         }
-        self.notices.extend(notices.into_iter().filter(|notice| !self.notices.contains(notice)).collect::<Vec<_>>());
         let first_row = self.rows_read + 1;
         self.rows_read += stored.num_rows() as u64;
         Ok(Chunk::of_rows(batch, bad, spans, stored, first_row))

@@ -10,7 +10,7 @@ use arrow::compute::{is_null, nullif};
 use arrow::datatypes::{DataType, TimeUnit, TimestampNanosecondType};
 
 use crate::Result;
-use crate::cast::{conform, mark_wide, parse, to_text};
+use crate::cast::{Findings, conform, mark_wide, parse, to_text};
 use crate::read::members::{Fields, match_fields, read_member, read_root};
 use crate::schema::{Blank, Column, Rule, Schema, Type, clean_name, fields_of, repeated_spelling};
 use crate::value::{Cell, Kind, Misfit, Reader, Rules};
@@ -19,7 +19,7 @@ pub(super) struct Typed {
     /// One for each column of the schema.
     pub arrays: Vec<ArrayRef>,
     pub misfits: Vec<Misfit>,
-    pub notices: Vec<String>,
+    pub findings: Findings,
 }
 
 pub(super) fn read_batch(
@@ -41,7 +41,11 @@ pub(super) fn read_batch(
     }
     let mut reader = Reader::new(&text, rules);
     let arrays = read_root(&mut members, schema, batch.num_rows(), constants, &mut reader)?;
-    Ok(Typed { arrays, misfits: reader.misfits, notices: reader.notices })
+    Ok(Typed {
+        arrays,
+        misfits: reader.misfits,
+        findings: Findings { evidence: reader.evidence, notices: reader.notices },
+    })
 }
 
 /// A batch's columns, or a struct's.
@@ -164,11 +168,19 @@ fn read_leaf(array: &ArrayRef, column: &mut Column, reader: &mut Reader) -> Resu
         column.join(&own);
         return conform(&array, &column.ty.data_type());
     }
-    // Text made from a typed value has one spelling, whatever the job says of decimal marks and dates.
-    let rules = if is_text { Rules::new(reader.rules.read.clone(), reader.rules.limits) } else { Rules::default() };
-    let mut fixed = Column { reading: column.reading.filter(|_| is_text), ..column.clone() };
-    let (parsed, bad) = parse(&array, &mut fixed, &rules)?;
-    *column = Column { reading: if is_text { fixed.reading } else { column.reading }, ..fixed };
+    let mut fixed = Column { name: reader.path.clone(), reading: column.reading.filter(|_| is_text), ..column.clone() };
+    let (parsed, bad) = if is_text {
+        let (mut findings, rules) = (Findings::default(), Rules::new(reader.rules.read.clone(), reader.rules.limits));
+        let parsed = findings.parse(&array, &mut fixed, &rules)?;
+        reader.evidence.add(findings.evidence);
+        reader.notices.extend(findings.notices);
+        parsed
+    } else {
+        // Text made from a typed value has one spelling, whatever the job says of decimal marks and dates.
+        parse(&array, &mut fixed, &Rules::default())?
+    };
+    let reading = if is_text { fixed.reading } else { column.reading };
+    *column = Column { name: own.name, reading, ..fixed };
     bad.into_iter().for_each(|bad| reader.reject_because(bad.row, bad.reason));
     Ok(parsed)
 }

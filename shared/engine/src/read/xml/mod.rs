@@ -44,7 +44,7 @@ pub(super) fn open<'a>(object: Object<'a>, contents: Spool, (habit, columns): Kn
     let mut rules = rules.for_spelled(Format::Json, Cells::StringsAreText);
     rules.read.skip = None;
     let mut reader = object.open_text(lines, &Arc::new(rules), (habit, columns))?;
-    reader.notices.extend(notices);
+    reader.findings.notices.extend(notices);
     Ok(reader)
 }
 
