@@ -124,11 +124,14 @@ fn rejects_the_lines_that_serde_json_does() {
 #[test]
 fn escapes_are_read_and_refused_as_serde_json_does() {
     const PIECES: [&str; 12] =
-        [r"\u0436", r"\u00E9", r"\ud83d\ude00", r"\uD7A3", r"\/", r"\\", r#"\""#, r"\n", r"\t", "u", "0d", " word "];
+        [r"\u0436", r"\u00E9", r"\ud83d\ude00", r"\uD7A3", r"\/", r"\\", r#"\""#, r"\n", r"\t", "u", "04e1", " word "];
+    // The ends of each length of UTF-8.
+    const UNITS: [&str; 8] = [r"\u0000", r"\u007f", r"\u0080", r"\u07FF", r"\u0800", r"\uCfff", r"\ue000", r"\uFFFF"];
     const FLAWS: [&str; 6] = [r"\u04g6", r"\ud83d", r"\ude00", r"\u12", r"\x", "\t"];
     for mut rng in seeds(40) {
         let mut line = |id: usize| {
-            let mut pieces: Vec<_> = (0..rng.usize(1..60)).map(|_| pick(&mut rng, &PIECES)).collect();
+            let piece = |_| if rng.usize(..4) < id % 4 { pick(&mut rng, &UNITS) } else { pick(&mut rng, &PIECES) };
+            let mut pieces: Vec<_> = (0..1 + id % 60).map(piece).collect();
             if id % 5 == 4 {
                 pieces.insert(rng.usize(..=pieces.len()), pick(&mut rng, &FLAWS));
             }

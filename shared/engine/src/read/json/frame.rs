@@ -113,7 +113,7 @@ impl<'a, 's> Framer<'a, 's> {
             (Some(Step::Key(wanted)), _) => {
                 let end = scan::string(text, expect(text, *start, b'"')? - 1)?.0;
                 let mut key = Vec::new();
-                scan::write_unescaped(&text[*start + 1..end - 1], &mut key);
+                super::write_unescaped(&text[*start + 1..end - 1], &mut key);
                 *start = next_token(text, expect(text, end, b':')?)?.1;
                 if key != wanted.as_bytes() {
                     let end = self.records.tree.skip(*start)?;

@@ -11,6 +11,7 @@ mod lead;
 mod rewritten;
 mod scan;
 mod tree;
+mod unescape;
 pub(super) mod walk;
 
 use std::ops::Range;
@@ -25,8 +26,8 @@ pub(crate) use self::frame::parse_records_path;
 use self::frame::{Framer, Step};
 pub(super) use self::rewritten::{Rewrite, RewritingDecoder, Rewritten, RowWriter, is_json_object};
 use self::scan::skip_space;
-pub(crate) use self::scan::write_unescaped;
 use self::tree::{ROOT, Tree};
+pub(crate) use self::unescape::write_unescaped;
 use super::members::read_root;
 use super::{Context, Decoder, Position, Records, Split, Unsplit, retain_by};
 use crate::schema::{Column, Schema};

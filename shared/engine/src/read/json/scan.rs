@@ -3,7 +3,7 @@
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
 use crate::Error;
-use crate::read::simd::{append_kept, block_at, load};
+use crate::read::simd::load;
 use crate::value::Rules;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -93,13 +93,14 @@ fn escapes<S: Simd>(simd: S, text: &[u8], start: usize) -> Scanned {
     while let Some(block) = text[at..].first_chunk() {
         let block = u8x64::load_array_ref(simd, block);
         let (backslashes, quotes) = (block.simd_eq(b'\\').to_bitmask(), block.simd_eq(b'"').to_bitmask());
-        let simple = quotes | (block.simd_eq(b'/') | block.simd_eq(b'n') | block.simd_eq(b'r')).to_bitmask();
+        let letters = block.simd_eq(b'/') | block.simd_eq(b'n') | block.simd_eq(b'r') | block.simd_eq(b't');
+        let (starts, simple) = (escape_starts(backslashes), quotes | backslashes | letters.to_bitmask());
         let lower = block | 0x20;
         let hex = ((block - b'0').simd_lt(10) | (lower - b'a').simd_lt(6)).to_bitmask();
         // Surrogates start with a `d`.
         let units = hex & hex >> 1 & hex >> 2 & hex >> 3 & !lower.simd_eq(b'd').to_bitmask();
         let common = simple | (block.simd_eq(b'u').to_bitmask() & units >> 1);
-        let others = (backslashes & !(common >> 1)) | (quotes & !(backslashes << 1)) | block.simd_lt(b' ').to_bitmask();
+        let others = (starts & !(common >> 1)) | (quotes & !(starts << 1)) | block.simd_lt(b' ').to_bitmask();
         at += others.trailing_zeros() as usize;
         if others != 0 {
             break;
@@ -108,9 +109,18 @@ fn escapes<S: Simd>(simd: S, text: &[u8], start: usize) -> Scanned {
     Ok(at)
 }
 
+/// The first, third and so on of each run of backslashes, in a block that doesn't begin inside an escape.
+#[inline(always)]
+pub(super) fn escape_starts(backslashes: u64) -> u64 {
+    const EVEN: u64 = 0x5555_5555_5555_5555;
+    // Adding its first bit clears a run.
+    let odd_runs = backslashes & backslashes.wrapping_add(backslashes & !(backslashes << 1) & EVEN);
+    backslashes & (odd_runs ^ EVEN)
+}
+
 /// Half of a surrogate pair is malformed, because UTF-8 can't hold it.
 #[inline(always)]
-fn escape(text: &[u8], backslash: usize) -> Scanned<(char, usize)> {
+pub(super) fn escape(text: &[u8], backslash: usize) -> Scanned<(char, usize)> {
     let character = match byte_at(text, backslash + 1)? {
         byte @ (b'"' | b'\\' | b'/') => byte as char,
         b'n' => '\n',
@@ -157,33 +167,6 @@ fn surrogate_pair(text: &[u8], backslash: usize) -> Scanned<(char, usize)> {
     let high = Some(half(backslash)?).filter(|high| (0xd800..0xdc00).contains(high)).ok_or(Stop::Malformed)?;
     let character = char::decode_utf16([high, half(backslash + 6)?]).next().and_then(Result::ok);
     Ok((character.ok_or(Stop::Malformed)?, backslash + 12))
-}
-
-/// Appends the contents of a string that `string` has accepted.
-pub(crate) fn write_unescaped(contents: &[u8], out: &mut Vec<u8>) {
-    dispatch!(Level::new(), simd => {
-        let mut at = 0;
-        while at < contents.len() {
-            let block = u8x64::load_array(simd, block_at(contents, at));
-            let (backslashes, quotes) = (block.simd_eq(b'\\').to_bitmask(), block.simd_eq(b'"').to_bitmask());
-            // JSON inside a string is full of escaped quotes, whose backslashes all go at once.
-            let other = (backslashes & !(quotes >> 1)).trailing_zeros() as usize;
-            let length = other.min(contents.len() - at);
-            let kept = !backslashes & u64::MAX.unbounded_shr(64 - length as u32);
-            append_kept(block, kept, out);
-            at += length;
-            if other < 64 {
-                while contents.get(at) == Some(&b'\\') {
-                    let Ok((character, next)) = escape(contents, at) else { return };
-                    let mut bytes = [0; 4];
-                    let end = out.len() + character.encode_utf8(&mut bytes).len();
-                    out.extend_from_slice(&bytes);
-                    out.truncate(end);
-                    at = next;
-                }
-            }
-        }
-    })
 }
 
 /// How many of the word's first bytes are digits.

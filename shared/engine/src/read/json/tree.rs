@@ -189,7 +189,7 @@ impl<'a> Tree<'a> {
         let mut key = Cow::Borrowed(&text[key_start + 1..key_end - 1]);
         if has_escapes {
             let mut unescaped = Vec::new();
-            scan::write_unescaped(&key, &mut unescaped);
+            super::write_unescaped(&key, &mut unescaped);
             key = unescaped.into();
         }
         let member = self.find_member(parent, key, slot);
