@@ -8,6 +8,11 @@ import pyarrow.parquet as pq
 import pytest
 
 
+def as_parquet(values):
+    pq.write_table(pa.table({"v": values}), written := io.BytesIO())
+    return written.getvalue()
+
+
 @pytest.mark.parametrize(
     ("kind", "settling", "ambiguous", "contradicting"),
     [("date", "25/04/2024", "03/04/2024", "04/25/2024"), ("double", "2,5", "2.125", "2.5")],
@@ -25,9 +30,20 @@ def test_an_object_that_contradicts_a_borrowed_reading_fails(lake, kind, settlin
     assert len(lake.values("v")) == 4
 
 
-def test_a_late_decimal_comma_does_not_leave_earlier_thousands_as_fractions(lake):
-    lake.put("a.csv", "id;v\n" + "1;2.125\n" * 100_000 + "2;2,5\n")
-    assert "contradicts" in lake.run(status=1, columns={"v": "double"})["failures"][0]["message"]
+@pytest.mark.parametrize("name", ["a.csv", "a.json", "a.parquet"])
+@pytest.mark.parametrize(
+    ("kind", "ambiguous", "settling", "expected"),
+    [("double", "2.125", "2,5", (2.5, 2125)), ("date", "03/04/2024", "04/25/2024", ("2024-03-04", "2024-04-25"))],
+)
+def test_a_late_value_settles_the_earlier_ones(lake, name, kind, ambiguous, settling, expected):
+    values = [ambiguous] * 200_000 + [settling]
+    texts = {
+        "a.csv": "id;v\n" + "".join(f"1;{value}\n" for value in values),
+        "a.json": "".join(f'{{"v": "{value}"}}\n' for value in values),
+    }
+    lake.put(name, texts.get(name) or as_parquet(values))
+    assert lake.run(columns={"v": kind})["rows_out"] == len(values)
+    assert lake.query("select distinct v from t order by v") == [(value,) for value in expected]
 
 
 @pytest.mark.parametrize(
@@ -55,12 +71,9 @@ def test_a_float_is_rounded_once(lake):
     assert set(lake.values("v")) == {16777218, struct.unpack("<f", struct.pack("<I", 0x41000001))[0]}
 
 
-def test_a_late_decimal_comma_in_parquet_strings_fails_the_object(lake):
-    def load(values, status):
-        pq.write_table(pa.table({"v": values}), written := io.BytesIO())
-        lake.put("a.parquet", written.getvalue())
-        return lake.run(status=status, columns={"v": "double"})
-
-    assert "contradicts" in load(["2.125"] * 500_000 + ["2,5"], 1)["failures"][0]["message"]
-    assert "commas between thousands" in load(["1,250"], 0)["notices"][0]
+def test_parquet_strings_that_contradict_a_borrowed_reading_fail(lake):
+    lake.put("a.parquet", as_parquet(["1,250"]))
+    assert "commas between thousands" in lake.run(columns={"v": "double"})["notices"][0]
+    lake.put("b.parquet", as_parquet(["2,125", "2,5"]))
+    assert "contradicts" in lake.run(status=1, columns={"v": "double"})["failures"][0]["message"]
     assert lake.values("v") == [1250]

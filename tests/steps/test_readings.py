@@ -12,6 +12,10 @@ WAYS = {
     "mapping": '- derive: {{w: "substr(line, 2)"}}\n- apply_mapping: [[w, v, {kind}]]',
     "expression": '- derive: {{v: "cast(substr(line, 2) as {kind})"}}',
 }
+READINGS = pytest.mark.parametrize(
+    ("kind", "settling", "ambiguous", "values"),
+    [("double", "2,5", "2.125", ["2.5", "2125.0"]), ("date", "25/04/2024", "03/04/2024", ["2024-04-25", "2024-04-03"])],
+)
 
 
 def lines(values):
@@ -23,10 +27,7 @@ def counted(project):
 
 
 @pytest.mark.parametrize("way", WAYS)
-@pytest.mark.parametrize(
-    ("kind", "settling", "ambiguous", "values"),
-    [("double", "2,5", "2.125", ["2.5", "2125.0"]), ("date", "25/04/2024", "03/04/2024", ["2024-04-25", "2024-04-03"])],
-)
+@READINGS
 def test_one_value_settles_the_later_rows_and_objects(project, way, kind, settling, ambiguous, values):
     project.write("in/a.json", lines([settling, ambiguous, "junk", *[ambiguous] * MANY]))
     project.job(WAYS[way].format(kind=kind))
@@ -38,17 +39,50 @@ def test_one_value_settles_the_later_rows_and_objects(project, way, kind, settli
 
 
 @pytest.mark.parametrize("way", WAYS)
-def test_a_late_decimal_comma_fails_the_object(project, way):
-    assert project.load(lines(["2.125"] * MANY + ["2,5"]), WAYS[way].format(kind="double"), status=1) is None
+@READINGS
+def test_a_late_value_settles_the_earlier_rows(project, way, kind, settling, ambiguous, values):
+    project.write("in/a.json", lines([ambiguous] * MANY + [settling]))
+    project.job(WAYS[way].format(kind=kind))
+    project.run()
+    assert counted(project) == {values[0]: 1, values[1]: MANY}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_contradiction_fails_the_object(project, way):
+    assert project.load(lines(["2,125"] * MANY + ["2,5"]), WAYS[way].format(kind="double"), status=1) is None
     message = project.report["failures"][0]["message"]
     assert "step " in message
     assert "contradicts" in message
 
 
-def test_a_late_decimal_comma_inside_json_fails_the_object(project):
-    records = lines(json.dumps({"v": value}) for value in ["2.125"] * MANY + ["2,5"])
-    project.load(records, '- derive: {box: "substr(line, 2)"}\n- unbox: box\n- cast: {box.v: double}', status=1)
-    assert "contradicts" in project.report["failures"][0]["message"]
+def test_a_late_decimal_comma_inside_json_settles_the_earlier_rows(project):
+    project.write("in/a.json", lines(json.dumps({"v": value}) for value in ["2.125"] * MANY + ["2,5"]))
+    project.job('- derive: {box: "substr(line, 2)"}\n- unbox: box\n- cast: {box.v: double}\n- derive: {v: box.v}')
+    project.run()
+    assert counted(project) == {"2125.0": MANY, "2.5": 1}
+
+
+@pytest.mark.parametrize("steps", ["- filter: id >= 0\n- cast: {{v: {}}}", "- derive: {{v: cast(v as {})}}"])
+@pytest.mark.parametrize(
+    ("kind", "settling", "ambiguous", "stray", "values"),
+    [
+        ("double", "2,5", "2.125", "2.5", ["2.5", "2125.0"]),
+        ("date", "25/04/2024", "03/04/2024", "04/25/2024", ["2024-04-25", "2024-04-03"]),
+    ],
+)
+def test_a_stray_that_makes_a_column_text_does_not_choose_its_reading(
+    project, steps, kind, settling, ambiguous, stray, values
+):
+    written = [*[ambiguous] * MANY, settling, *[ambiguous] * MANY, stray]
+    project.write("in/a.json", [{"id": 0, "v": value} for value in written])
+    project.job(steps.format(kind))
+    assert project.run(status=3)["rows_rejected"] == 1
+    assert counted(project) == {values[0]: 1, values[1]: 2 * MANY}
+
+
+def test_try_cast_tells_of_dates_that_it_could_not_read(project):
+    assert project.load("v,n\n03/04/2024,1\njunk,2\n", "- derive: {v: try_cast(v as date)}")[0]["v"] is None
+    assert "two readings" in project.notices()
 
 
 def test_each_cast_has_its_own_reading(project):

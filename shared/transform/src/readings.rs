@@ -1,6 +1,6 @@
 //! How the steps read text as numbers and dates: `1.250` and `03/04/2024` have two readings.
 //!
-//! As for a declared column, the first value that shows a reading settles it for all the job's later rows. Each place
+//! As for a declared column, the first value that shows a reading settles it for all the job's rows. Each place
 //! that converts text has a reading of its own.
 
 use std::cell::RefCell;
@@ -8,12 +8,9 @@ use std::rc::Rc;
 
 use arrow::array::ArrayRef;
 use inlay_engine::cast::{BadRow, Findings};
-use inlay_engine::convert::{Origin, Transformed};
+use inlay_engine::convert::{Origin, READINGS, Transformed};
 use inlay_engine::schema::{Column, Schema, Type};
 use inlay_engine::{Result, Rules};
-
-/// Among the columns that the steps remember.
-const MEMORY: &str = "readings";
 
 #[derive(Clone, Default)]
 pub struct Readings {
@@ -34,7 +31,7 @@ thread_local! {
 
 impl Readings {
     pub fn recall(origin: &Origin) -> Self {
-        let memory = origin.remembered.iter().find(|column| column.name == MEMORY);
+        let memory = origin.remembered.iter().find(|column| column.name == READINGS);
         let settled = memory.map_or(Vec::new(), |memory| memory.children().to_vec());
         Self { place: String::new(), batch: Rc::new(Batch { settled, findings: Vec::new() }.into()) }
     }
@@ -59,13 +56,15 @@ impl Readings {
     /// Reads text as a declared column.
     pub fn parse(&self, text: &ArrayRef, mut column: Column, rules: &Rules) -> Result<(ArrayRef, Vec<BadRow>)> {
         let name = format!("{}{} as {}", self.place, column.name, column.ty);
-        let settled =
-            self.batch.borrow().settled.iter().find(|known| known.name == name).and_then(|known| known.reading);
-        column.reading = settled;
+        let known = self.batch.borrow().settled.iter().position(|known| known.name == name);
+        column.reading = known.and_then(|at| self.batch.borrow().settled[at].reading);
         let parsed = self.parse_remembered(text, &mut column, rules)?;
-        if column.reading != settled {
-            column.name = name;
-            self.batch.borrow_mut().settled.push(column);
+        let settled = &mut self.batch.borrow_mut().settled;
+        column.name = name;
+        match known {
+            Some(at) => settled[at].reading = column.reading,
+            // Also without a reading, so that the engine can tell when one comes late.
+            None => settled.push(column),
         }
         Ok(parsed)
     }
@@ -87,7 +86,7 @@ impl Readings {
         let Batch { settled, findings } = self.batch.take();
         result.findings = findings;
         if !settled.is_empty() {
-            result.remembered.get_or_insert_default().push(Column::new(MEMORY, Type::Struct(settled)));
+            result.remembered.get_or_insert_default().push(Column::new(READINGS, Type::Struct(settled)));
         }
     }
 }

@@ -4,7 +4,7 @@ use arrow::array::{Array, ArrayRef};
 
 use super::{BadRow, to_text};
 use crate::Result;
-use crate::schema::Column;
+use crate::schema::{Column, settles_reading};
 use crate::value::{Cell, Evidence, Kind, Misfit, Reader, Rules};
 
 /// To be judged at the object's end, since a later value can show that earlier ones were misread.
@@ -41,6 +41,13 @@ impl Findings {
     pub(crate) fn add(&mut self, Self { evidence, notices }: Self) {
         self.evidence.add(evidence);
         self.notices.extend(notices.into_iter().filter(|notice| !self.notices.contains(notice)).collect::<Vec<_>>());
+    }
+
+    /// Once a reading is settled the object is read again, so what earlier rows assumed no longer counts.
+    pub(crate) fn follow(&mut self, before: &[Column], after: &[Column], rules: &Rules) {
+        if !rules.reads_once && settles_reading(before, after) {
+            self.evidence = Evidence::default();
+        }
     }
 
     /// Fails if the object contradicts the reading that its ambiguous values were given.

@@ -2,7 +2,7 @@
 //!
 //! Types are inferred while the rows are written. If a late value shows that earlier rows were read wrongly, or an
 //! object fails after some of its rows were written, the pass only surveys from there on, and a second pass writes
-//! the batch with the final types.
+//! the batch with the final types. Steps may then need a third, if only now they learn how to read some text.
 
 mod iceberg;
 mod outputs;
@@ -21,7 +21,7 @@ use chrono_tz::Tz;
 pub use self::iceberg::{IcebergSetup, source_column};
 use self::pass::Pass;
 pub use self::rejects::Reject;
-pub use self::transform::{Origin, Output, Transform, Transformed};
+pub use self::transform::{Origin, Output, READINGS, Transform, Transformed};
 use crate::options::WriteOptions;
 use crate::partition::PartitionKey;
 use crate::pool::Pool;
@@ -158,7 +158,7 @@ pub fn convert(sources: &[Source], plan: &Plan, host: &dyn Host) -> Result<Conve
     let pool = Pool::new(plan.threads);
     let mut objects: Vec<Result<Loaded>> = sources.iter().map(|_| Ok(Loaded::default())).collect();
     let mut known = plan.learned.clone();
-    for attempt in 0..sources.len() + 4 {
+    for attempt in 0..3 * sources.len() + 4 {
         let mut pass = Pass::new(plan, host, &pool, known);
         let mut has_new_failure = false;
         for (index, (source, object)) in sources.iter().zip(&mut objects).enumerate() {
@@ -175,6 +175,9 @@ pub fn convert(sources: &[Source], plan: &Plan, host: &dyn Host) -> Result<Conve
         // The columns that this pass began with may owe something to an object that has now failed.
         let is_tainted = has_new_failure && attempt > 0 && pass.began_with_survey();
         if pass.is_clean() && !is_tainted {
+            for (index, notice) in std::mem::take(&mut pass.notices_of_steps) {
+                objects[index].iter_mut().for_each(|loaded| loaded.notices.push(notice.clone()));
+            }
             let (learned, tables) = pass.finish()?;
             return Ok(Converted { objects, learned, tables });
         }

@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use super::outputs::{Delivery, Outputs};
 use super::rejects::RejectsFile;
-use super::{Habits, Host, Learned, Loaded, Origin, Plan, Reject, Source, Transformed, WrittenTable};
+use super::{Habits, Host, Learned, Loaded, Origin, Plan, READINGS, Reject, Source, Transformed, WrittenTable};
 use crate::cast::{BadRow, Findings};
 use crate::pool::{Pool, Task};
 use crate::read::{BadRecord, Chunk, open_source};
-use crate::schema::{Schema, fields_of, needs_reread, needs_rewrite, retypes_values, settles_words};
+use crate::schema::{
+    Column, Reading, Schema, fields_of, needs_reread, needs_rewrite, retypes_values, settles_reading, settles_words,
+};
 use crate::value::end_object;
 use crate::{Bookmark, Error, Result};
 
@@ -33,6 +35,10 @@ pub(super) struct Pass<'a> {
     namings: Option<(Namings, Arc<Schema>)>,
     /// What has been written can't be used, so the rest is only surveyed.
     is_spoiled: bool,
+    /// The steps have seen some rows with other types than the next pass will give them.
+    has_misled_steps: bool,
+    /// What they found when reading text, for each object by its index. Only a clean pass can tell.
+    pub notices_of_steps: Vec<(usize, String)>,
 }
 
 /// The state of the object being read.
@@ -47,6 +53,8 @@ struct Current {
     step_failure: Option<(String, Arc<Schema>)>,
     unmet: Option<String>,
     findings: BTreeMap<String, Findings>,
+    /// A reading was settled after some rows had been read, or rejected, without it.
+    settled_late: bool,
     fed_tables: BTreeSet<String>,
     held: Vec<Delivery>,
     held_bytes: usize,
@@ -66,6 +74,8 @@ impl<'a> Pass<'a> {
             has_read_rows: false,
             namings: None,
             is_spoiled: false,
+            has_misled_steps: false,
+            notices_of_steps: Vec::new(),
         }
     }
 
@@ -78,7 +88,13 @@ impl<'a> Pass<'a> {
     }
 
     pub fn learned(&self) -> Learned {
-        Learned { columns: self.columns.to_vec(), remembered: self.remembered.to_vec(), habits: self.habits.clone() }
+        let mut remembered = self.remembered.to_vec();
+        if self.is_spoiled && self.has_misled_steps {
+            // A column that became text in its last chunk showed them only that chunk.
+            remembered.retain(|column| column.name != READINGS);
+            remembered.extend(self.plan.learned.remembered.iter().find(|column| column.name == READINGS).cloned());
+        }
+        Learned { columns: self.columns.to_vec(), remembered, habits: self.habits.clone() }
     }
 
     pub fn finish(self) -> Result<(Learned, BTreeMap<String, WrittenTable>)> {
@@ -101,6 +117,7 @@ impl<'a> Pass<'a> {
             step_failure: None,
             unmet: None,
             findings: BTreeMap::new(),
+            settled_late: false,
             fed_tables,
             held,
             held_bytes: 0,
@@ -123,6 +140,12 @@ impl<'a> Pass<'a> {
         current.rows_read = start.rows_read;
         let mut columns = self.columns.clone();
         while let Some(chunk) = reader.next(self.pool, &mut columns)? {
+            if current.loaded.rows_in > 0 && !Arc::ptr_eq(&self.columns, &columns) {
+                // A key isn't a column yet if all of its records were rejected.
+                let has_rejected = current.loaded.rows_in > current.rows_read - start.rows_read;
+                current.settled_late |= settles_reading(&self.columns, &columns)
+                    || (has_rejected && count_date_orders(&columns) > count_date_orders(&self.columns));
+            }
             self.adopt(&columns)?;
             self.accept(chunk, current)?;
         }
@@ -144,12 +167,14 @@ impl<'a> Pass<'a> {
         if let Some(message) = current.unmet.take() {
             return Err(Error::BadObject(message));
         }
-        for (place, mut findings) in std::mem::take(&mut current.findings) {
-            findings.judge().map_err(|error| Error::BadObject(format!("{place}{error}")))?;
-            notices.extend(findings.notices.iter().map(|notice| format!("{place}{notice}")));
-        }
         if columns != self.columns {
             self.adopt(&columns)?;
+        }
+        self.is_spoiled |= current.settled_late;
+        for (place, mut findings) in std::mem::take(&mut current.findings).into_iter().filter(|_| !self.is_spoiled) {
+            findings.judge().map_err(|error| Error::BadObject(format!("{place}{error}")))?;
+            self.notices_of_steps
+                .extend(findings.notices.iter().map(|notice| (current.index, format!("{place}{notice}"))));
         }
         let mut remembered = self.remembered.to_vec();
         end_object(&mut remembered, &plan.rules, &mut Vec::new());
@@ -157,7 +182,7 @@ impl<'a> Pass<'a> {
         current.loaded.notices.extend(notices);
         let (records, rejected) = (start.records + current.loaded.rows_in, start.rejected + current.rejects.count);
         current.loaded.rest = rest.map(|rest| Bookmark { records, rejected, rows_read: current.rows_read, ..rest });
-        if !is_streamed {
+        if !is_streamed && !current.settled_late {
             current.rejects.check_share(rejected, records)?;
         }
         self.outputs.check_keys(&current.fed_tables)?;
@@ -168,7 +193,9 @@ impl<'a> Pass<'a> {
     fn adopt(&mut self, columns: &Arc<Schema>) -> Result<()> {
         if self.has_read_rows && !Arc::ptr_eq(&self.columns, columns) {
             let steps_differ = || self.plan.transform.is_some() && matters_to_steps(&self.columns, columns);
-            self.is_spoiled |= needs_reread(&self.columns, columns) || steps_differ();
+            let were_misread = needs_reread(&self.columns, columns) || steps_differ();
+            self.is_spoiled |= were_misread;
+            self.has_misled_steps |= were_misread;
         }
         self.columns = columns.clone();
         if self.plan.transform.is_none() { self.outputs.follow_reader(columns) } else { Ok(()) }
@@ -239,6 +266,7 @@ impl<'a> Pass<'a> {
             (loaded.notices, current.unmet) = (standing, unmet);
             tallies.into_iter().for_each(|(notice, rows)| *loaded.tallies.entry(notice).or_default() += rows);
             findings.into_iter().for_each(|(place, found)| current.findings.entry(place).or_default().add(found));
+            current.settled_late |= remembered.as_ref().is_some_and(|now| settles_reading(&self.remembered, now));
             let has_learned = remembered.is_some_and(|remembered| self.remember(remembered));
             self.check_namings(namings, columns, has_learned);
             let deliveries = self.outputs.route_transformed(outputs, current.index, &mut rejected)?;
@@ -292,4 +320,9 @@ impl<'a> Pass<'a> {
 /// Steps may give other results for a double than for the bigint that it was, or for `NA` once it is null or text.
 fn matters_to_steps(before: &Schema, after: &Schema) -> bool {
     retypes_values(before, after) || settles_words(before, after)
+}
+
+fn count_date_orders(columns: &[Column]) -> usize {
+    let has_order = |column: &Column| matches!(column.reading, Some(Reading::DayFirst | Reading::MonthFirst));
+    columns.iter().map(|column| usize::from(has_order(column)) + count_date_orders(column.children())).sum()
 }

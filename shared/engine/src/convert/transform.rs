@@ -8,6 +8,9 @@ use super::Source;
 use crate::cast::{BadRow, Findings};
 use crate::schema::Schema;
 
+/// The [remembered](Transformed::remembered) column that holds how the steps read numbers and dates.
+pub const READINGS: &str = "readings";
+
 /// Where a batch's rows come from.
 #[derive(Debug, Clone, Default)]
 pub struct Origin {

@@ -210,10 +210,11 @@ impl ObjectReader {
             return self.findings.judge().map(|()| None);
         };
         let Decoded { split, batch, spans, schema: grown, written, findings, line_break, lines } = decoded;
-        self.findings.add(findings);
         if let Some(grown) = grown {
+            self.findings.follow(schema, &grown, &self.context.rules);
             *schema = Arc::new(grown);
         }
+        self.findings.add(findings);
         self.rest = (text.slice(split.consumed..), is_last);
         (self.position, self.rest_has_records, self.has_started) = (split.position, split.stopped_early, true);
         let first_line = self.line;

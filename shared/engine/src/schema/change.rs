@@ -130,3 +130,10 @@ pub fn retypes_values(before: &[Column], after: &[Column]) -> bool {
 pub fn settles_words(before: &[Column], after: &[Column]) -> bool {
     any_pair(before, after, &|old, new| old.ty == Type::Provisional(Blank::Words) && new.ty != old.ty)
 }
+
+/// Whether a column now has a reading of numbers or dates that its earlier values weren't given.
+pub fn settles_reading(before: &[Column], after: &[Column]) -> bool {
+    any_pair(before, after, &|old, new| {
+        old.ty == new.ty && old.reading.is_none() && new.reading.is_some_and(|reading| reading != Reading::DecimalPoint)
+    })
+}

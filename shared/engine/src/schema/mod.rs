@@ -11,7 +11,7 @@ mod within;
 use serde::{Deserialize, Serialize};
 
 pub use self::arrow_types::{TIMESTAMP, fields_of, list_of, map_of};
-pub use self::change::{join, needs_reread, needs_rewrite, retypes_values, settles_words};
+pub use self::change::{join, needs_reread, needs_rewrite, retypes_values, settles_reading, settles_words};
 pub use self::ids::{FieldId, FieldIds, ROW_COLUMN, SOURCE_COLUMN, ids_of, shares_id};
 pub(crate) use self::names::{assign_columns, repeated_spelling, spelling_of};
 pub use self::names::{clean_name, did_you_mean, nearest};

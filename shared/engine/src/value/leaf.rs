@@ -113,7 +113,14 @@ impl<'a> Reader<'a> {
                 |text| matches!(self.token(column, &text, cell.kind), Token::Spelled(value) if value.plain.is_none() && value.settles.is_none()),
             );
         let reason = match column.rule {
-            _ if ambiguous => format!("it has two readings; {}", family_of(ty).unwrap_or(Family::Date).advice()),
+            _ if ambiguous => {
+                let advice = family_of(ty).unwrap_or(Family::Date).advice();
+                // Under `try_cast`, no reject would tell of it.
+                let notice =
+                    format!("column `{path}` has values that weren't read, because they have two readings; {advice}");
+                self.notices.extend((self.notices.last() != Some(&notice)).then_some(notice));
+                format!("it has two readings; {advice}")
+            }
             Rule::Settled => {
                 format!("not a valid {ty}, and the table has settled; `inlay retype LAKE TABLE {path} TYPE` widens it")
             }
@@ -225,7 +232,7 @@ impl<'a> Reader<'a> {
         } else if column.ty == Type::Double && column.reading.is_none() {
             let proves_point = |cell: Cell| match cell.bytes(self.text) {
                 [b'1'..=b'9', .., b'.', _, _, _] | [b'-', b'1'..=b'9', .., b'.', _, _, _] if cell.len() < 8 => {
-                    !cell.is_csv()
+                    cell.kind == Kind::Number
                 }
                 _ => self.proven_reading(column, cell) == Some(Reading::DecimalPoint),
             };

@@ -34,6 +34,8 @@ pub struct Rules {
     pub recognises_feeds: bool,
     /// Set if the sources are DMS's: the columns of its full load, once they are known.
     pub dms: Option<Vec<String>>,
+    /// A query hands its rows on as it goes, so a late value can't have them read again.
+    pub(crate) reads_once: bool,
     /// Compiled once for a batch.
     pattern: OnceLock<Result<Option<Arc<Pattern>>, String>>,
     pub(crate) cells: Cells,

@@ -80,13 +80,13 @@ impl<'a> StoredReader<'a> {
 
     fn read(&mut self, stored: RecordBatch, schema: &mut Arc<Schema>) -> Result<Chunk> {
         let mut spans: Vec<_> = (0..stored.num_rows() as u32).map(|row| row..row + 1).collect();
-        let (mut kept, mut bad) = (stored.clone(), Vec::new());
+        let (mut kept, mut bad, mut found) = (stored.clone(), Vec::new(), Findings::default());
         // A rejected record must leave no trace in the schema, so the others are read again without it.
         let (grown, arrays) = loop {
             let mut grown = Schema::clone(schema);
             let Typed { arrays, misfits, mut findings } = read_batch(&kept, &mut grown, &self.constants, &self.rules)?;
             findings.notices.retain(|_| misfits.is_empty());
-            self.findings.add(findings);
+            found.add(findings);
             if misfits.is_empty() {
                 break (grown, arrays);
             }
@@ -105,8 +105,10 @@ impl<'a> StoredReader<'a> {
         let options = RecordBatchOptions::new().with_row_count(Some(spans.len()));
         let batch = RecordBatch::try_new_with_options(Arc::new(ArrowSchema::new(fields_of(&grown))), arrays, &options)?;
         if grown != **schema {
+            self.findings.follow(schema, &grown, &self.rules);
             *schema = Arc::new(grown);
         }
+        self.findings.add(found);
         let first_row = self.rows_read + 1;
         self.rows_read += stored.num_rows() as u64;
         Ok(Chunk::of_rows(batch, bad, spans, stored, first_row))
@@ -148,7 +150,7 @@ pub(super) fn declared_columns(schema: &SchemaRef) -> (Arc<Schema>, Rules) {
         schema.fields().iter().map(|field| Column::declared(field.name(), Column::from_field(field).ty, None));
     let (columns, mut rules): (Schema, _) = (declared.collect(), Rules::default());
     rules.wanted = Some(columns.iter().map(|column| column.name.clone()).collect());
-    rules.limits.columns = usize::MAX;
+    (rules.limits.columns, rules.reads_once) = (usize::MAX, true);
     (Arc::new(columns), rules)
 }
 
