@@ -80,6 +80,20 @@ def test_a_stray_that_makes_a_column_text_does_not_choose_its_reading(
     assert counted(project) == {values[0]: 1, values[1]: 2 * MANY}
 
 
+@pytest.mark.parametrize("way", WAYS)
+def test_a_later_objects_decimal_comma_has_the_earlier_ones_loaded_again(project, way):
+    project.load(lines(["2.125"]), WAYS[way].format(kind="double"))
+    project.write("in/b.json", lines(["2.125", "2,5"]))
+    assert project.run()["objects_reloaded"] == 1
+    assert counted(project) == {"2125.0": 2, "2.5": 1}
+
+
+def test_rejects_that_a_late_value_undoes_do_not_fail_the_object(project):
+    source = "v,n\n" + "03/04/2024,1\n" * MANY + "25/04/2024,2\n"
+    project.load(source, "- derive: {v: cast(v as date)}")
+    assert counted(project) == {"2024-04-03": MANY, "2024-04-25": 1}
+
+
 def test_try_cast_tells_of_dates_that_it_could_not_read(project):
     assert project.load("v,n\n03/04/2024,1\njunk,2\n", "- derive: {v: try_cast(v as date)}")[0]["v"] is None
     assert "two readings" in project.notices()

@@ -16,6 +16,8 @@ use inlay_engine::{Result, Rules};
 pub struct Readings {
     /// Such as `step 2 (cast): `.
     place: String,
+    /// The same without line numbers, which the job that the ledger recorded for a reload lacks.
+    key: String,
     batch: Rc<RefCell<Batch>>,
 }
 
@@ -33,11 +35,21 @@ impl Readings {
     pub fn recall(origin: &Origin) -> Self {
         let memory = origin.remembered.iter().find(|column| column.name == READINGS);
         let settled = memory.map_or(Vec::new(), |memory| memory.children().to_vec());
-        Self { place: String::new(), batch: Rc::new(Batch { settled, findings: Vec::new() }.into()) }
+        Self { batch: Rc::new(Batch { settled, findings: Vec::new() }.into()), ..Self::default() }
     }
 
     pub fn within(&self, label: &str) -> Self {
-        Self { place: format!("{}{label}: ", self.place), batch: self.batch.clone() }
+        let bare = label.rsplit_once(", line ").map_or_else(|| label.to_owned(), |(start, _)| format!("{start})"));
+        Self {
+            place: format!("{}{label}: ", self.place),
+            key: format!("{}{bare}: ", self.key),
+            batch: self.batch.clone(),
+        }
+    }
+
+    pub fn within_expression(&self, text: &str) -> Self {
+        let place = format!("{}`{text}` (write it as a `cast` step, which alone follows `read`): ", self.place);
+        Self { place, key: format!("{}{text}: ", self.key), batch: self.batch.clone() }
     }
 
     /// For a function that DataFusion calls during `work`, which can be handed nothing else.
@@ -55,7 +67,7 @@ impl Readings {
 
     /// Reads text as a declared column.
     pub fn parse(&self, text: &ArrayRef, mut column: Column, rules: &Rules) -> Result<(ArrayRef, Vec<BadRow>)> {
-        let name = format!("{}{} as {}", self.place, column.name, column.ty);
+        let name = format!("{}{} as {}", self.key, column.name, column.ty);
         let known = self.batch.borrow().settled.iter().position(|known| known.name == name);
         column.reading = known.and_then(|at| self.batch.borrow().settled[at].reading);
         let parsed = self.parse_remembered(text, &mut column, rules)?;

@@ -182,7 +182,10 @@ impl<'a> Pass<'a> {
         current.loaded.notices.extend(notices);
         let (records, rejected) = (start.records + current.loaded.rows_in, start.rejected + current.rejects.count);
         current.loaded.rest = rest.map(|rest| Bookmark { records, rejected, rows_read: current.rows_read, ..rest });
-        if !is_streamed && !current.settled_late {
+        // The next pass may not reject them.
+        let is_premature =
+            current.settled_late || (self.has_misled_steps && plan.transform.is_some() && self.is_spoiled);
+        if !is_streamed && !is_premature {
             current.rejects.check_share(rejected, records)?;
         }
         self.outputs.check_keys(&current.fed_tables)?;

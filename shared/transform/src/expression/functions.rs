@@ -58,6 +58,7 @@ impl Helper {
                 // In SQL, a cast to a date drops the time of day.
                 let ty = Type::from_data_type(if to.is_temporal() { &TIMESTAMP } else { to });
                 let column = Column::declared(of, ty, None);
+                // Not the job's rules: `read.decimal` would misread the text of `replace(price, ',', '.')`.
                 let (parsed, bad) = Readings::lent().parse(values, column, &Rules::default()).map_err(external)?;
                 if !bad.is_empty() && !or_null {
                     return Err(DataFusionError::External(Box::new(Unfit(kind(to)))));

@@ -110,9 +110,7 @@ impl Expression {
     fn evaluate_all(&self, inputs: &[Node], len: usize, run: &Run) -> Result<(ArrayRef, Vec<BadRow>)> {
         let (mut parts, mut bad) = (Vec::new(), Vec::new());
         let (compiled, inputs) = (self.compiled_for(inputs)?, batch_of(inputs, len)?);
-        // `read.decimal` would misread the text of `replace(price, ',', '.')`.
-        let readings =
-            run.readings.within(&format!("`{}` (write it as a `cast` step, which alone follows `read`)", self.text));
+        let readings = run.readings.within_expression(&self.text);
         readings.lend(|| self.evaluate_part(&compiled, &inputs, 0, &mut parts, &mut bad));
         let values = match &parts[..] {
             [whole] => whole.clone(),
