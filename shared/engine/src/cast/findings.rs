@@ -4,6 +4,7 @@ use arrow::array::{Array, ArrayRef};
 
 use super::{BadRow, to_text};
 use crate::Result;
+use crate::convert::add_notices;
 use crate::schema::{Column, settles_reading};
 use crate::value::{Cell, Evidence, Kind, Misfit, Reader, Rules};
 
@@ -40,7 +41,7 @@ impl Findings {
 
     pub(crate) fn add(&mut self, Self { evidence, notices }: Self) {
         self.evidence.add(evidence);
-        self.notices.extend(notices.into_iter().filter(|notice| !self.notices.contains(notice)).collect::<Vec<_>>());
+        add_notices(&mut self.notices, notices);
     }
 
     /// Once a reading is settled the object is read again, so what earlier rows assumed no longer counts.

@@ -132,10 +132,15 @@ impl Loaded {
     pub fn add_later(&mut self, later: Self) {
         self.rows_rejected += later.rows_rejected;
         self.rows_removed += later.rows_removed;
-        self.notices
-            .extend(later.notices.into_iter().filter(|notice| !self.notices.contains(notice)).collect::<Vec<_>>());
+        add_notices(&mut self.notices, later.notices);
         later.tallies.into_iter().for_each(|(notice, rows)| *self.tallies.entry(notice).or_default() += rows);
     }
+}
+
+/// Leaves out those that were given before.
+pub(crate) fn add_notices(notices: &mut Vec<String>, mut more: Vec<String>) {
+    more.retain(|notice| !notices.contains(notice));
+    notices.extend(more);
 }
 
 #[derive(Debug, Clone)]

@@ -87,9 +87,13 @@ impl<'a> Pass<'a> {
         self.began_with_survey
     }
 
+    fn must_redo_steps(&self) -> bool {
+        self.is_spoiled && self.has_misled_steps
+    }
+
     pub fn learned(&self) -> Learned {
         let mut remembered = self.remembered.to_vec();
-        if self.is_spoiled && self.has_misled_steps {
+        if self.must_redo_steps() {
             // A column that became text in its last chunk showed them only that chunk.
             remembered.retain(|column| column.name != READINGS);
             remembered.extend(self.plan.learned.remembered.iter().find(|column| column.name == READINGS).cloned());
@@ -183,8 +187,7 @@ impl<'a> Pass<'a> {
         let (records, rejected) = (start.records + current.loaded.rows_in, start.rejected + current.rejects.count);
         current.loaded.rest = rest.map(|rest| Bookmark { records, rejected, rows_read: current.rows_read, ..rest });
         // The next pass may not reject them.
-        let is_premature =
-            current.settled_late || (self.has_misled_steps && plan.transform.is_some() && self.is_spoiled);
+        let is_premature = current.settled_late || self.must_redo_steps();
         if !is_streamed && !is_premature {
             current.rejects.check_share(rejected, records)?;
         }
@@ -198,7 +201,7 @@ impl<'a> Pass<'a> {
             let steps_differ = || self.plan.transform.is_some() && matters_to_steps(&self.columns, columns);
             let were_misread = needs_reread(&self.columns, columns) || steps_differ();
             self.is_spoiled |= were_misread;
-            self.has_misled_steps |= were_misread;
+            self.has_misled_steps |= were_misread && self.plan.transform.is_some();
         }
         self.columns = columns.clone();
         if self.plan.transform.is_none() { self.outputs.follow_reader(columns) } else { Ok(()) }

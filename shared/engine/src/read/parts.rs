@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::source::{Known, Opened};
 use super::{Chunk, SourceReader};
-use crate::convert::Habits;
+use crate::convert::{Habits, add_notices};
 use crate::pool::Pool;
 use crate::schema::Schema;
 use crate::{Error, Result};
@@ -36,8 +36,7 @@ impl<'a, F: FnMut(usize, Known) -> Opened<'a> + 'a> Parts<'a, F> {
                 self.reader = Some(reader);
                 return Ok(Some(chunk));
             }
-            let news = reader.into_notices().into_iter().filter(|notice| !self.notices.contains(notice));
-            self.notices.extend(news.collect::<Vec<_>>());
+            add_notices(&mut self.notices, reader.into_notices());
             if self.current + 1 < self.labels.len() {
                 self.current += 1;
                 self.reader = Some((self.open)(self.current, (&mut self.habits, schema))?);
